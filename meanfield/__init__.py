@@ -1,0 +1,26 @@
+"""Mean-field and replica equations of learning theory, each with a Monte Carlo simulator."""
+
+from typing import TYPE_CHECKING
+
+from .lazy import lazy_names
+
+if TYPE_CHECKING:
+    from . import dmft as dmft
+    from .errors import ConvergenceError as ConvergenceError
+    from .errors import FiniteSizeWarning as FiniteSizeWarning
+    from .models.spectrum import Spectrum as Spectrum
+    from .results.comparison import compare as compare
+    from .results.scaling import finite_size_scaling as finite_size_scaling
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "ConvergenceError": ".errors",
+    "FiniteSizeWarning": ".errors",
+    "Spectrum": ".models.spectrum",
+    "compare": ".results.comparison",
+    "dmft": "",
+    "finite_size_scaling": ".results.scaling",
+}
+__all__ = list(_HOMES)
+__getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -1,0 +1,1 @@
+"""Exact training curves on finite data sets, and their average."""

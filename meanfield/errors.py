@@ -1,0 +1,9 @@
+"""The package's own exceptions and warnings."""
+
+
+class ConvergenceError(RuntimeError):
+    """A solver could not reach its tolerance, and returns nothing instead of an inaccurate number."""
+
+
+class FiniteSizeWarning(UserWarning):
+    """The 1/P term is not small, so neither order of the large-size expansion can be trusted."""

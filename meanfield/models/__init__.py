@@ -1,0 +1,1 @@
+"""Ingredients that the topics share."""

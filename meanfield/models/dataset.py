@@ -1,0 +1,116 @@
+"""A data set in the eigenbasis of its own rows, from a Gram matrix or from features."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..validation import as_real_array, check_finite, check_size
+
+MOST_RANK = 20_000
+MOST_ENTRIES = 1_000_000_000
+_DOUBLE, _SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
+
+
+class Dataset(NamedTuple):
+    """M rows, rotated so that ``features.T @ features / M`` is ``diag(eigenvalues)``, largest first."""
+
+    features: np.ndarray
+    targets: np.ndarray
+    eigenvalues: np.ndarray
+    power: np.ndarray
+    residual: float
+
+
+def precision_of(array: np.ndarray) -> float:
+    """Return the relative spacing of an array's numbers, and never less than that of float64."""
+    return max(float(np.finfo(array.dtype).eps), _DOUBLE) if array.dtype.kind == "f" else _DOUBLE
+
+
+def decompose_kernel(gram: ArrayLike, targets: ArrayLike) -> Dataset:
+    """Diagonalize a Gram matrix, dropping the modes that its rounding errors could have made."""
+    given = as_real_array("gram", gram, (2,))
+    if given.shape[0] != given.shape[1]:
+        raise ValueError(f"gram must be square, got shape {given.shape}")
+    check_size("the number of rows of gram", len(given), MOST_RANK)
+    labels = _check_targets(targets, len(given), "gram")
+    matrix = check_finite("gram", given)
+    unit = _largest_entry("gram", matrix)
+    precision = precision_of(given)
+    with np.errstate(over="ignore"):  # a float64 copy of a float32 matrix still carries float32 errors
+        coarsest = max(precision, _SINGLE if (matrix.astype(np.float32) == matrix).all() else 0.0)
+    matrix /= unit
+    _check_symmetric(matrix, unit, math.sqrt(coarsest))
+    values, vectors = np.linalg.eigh(matrix + matrix.T)
+    values, vectors = values[::-1] / 2, vectors[:, ::-1]
+
+    solver_noise = 4 * math.sqrt(len(matrix)) * _DOUBLE * values[0]
+    if values[-1] < -(64 * coarsest * np.linalg.norm(values) + solver_noise):
+        raise ValueError(
+            f"gram must be positive semi-definite, but has the negative eigenvalue {values[-1] * unit:.6g} "
+            f"(the largest is {values[0] * unit:.6g})"
+        )
+    # Entry (i, j) is uncertain by precision * sqrt(K_ii K_jj), and negative eigenvalues show the real noise.
+    diagonal = np.abs(matrix.diagonal())
+    entry_noise = precision * np.sqrt(diagonal.sum() * np.einsum("ik,ik,i->k", vectors, vectors, diagonal))
+    kept = values > np.maximum(entry_noise + solver_noise, -4 * values[-1])
+    return _project(vectors[:, kept], np.sqrt(values[kept]) * math.sqrt(unit), labels)
+
+
+def decompose_features(X: ArrayLike, targets: ArrayLike) -> Dataset:
+    """Take the SVD of features, dropping the modes that their rounding errors could have made."""
+    given = as_real_array("X", X, (2,))
+    check_size("the number of entries of X", given.size, MOST_ENTRIES)
+    check_size("the shorter side of X", min(given.shape), MOST_RANK)
+    labels = _check_targets(targets, len(given), "X")
+    matrix = check_finite("X", given)
+    unit = _largest_entry("X", matrix)
+    matrix /= unit
+    left, singular, right = np.linalg.svd(matrix, full_matrices=False)
+    # Each mode is judged by the rows and columns it uses, so that a column in small units survives.
+    matrix *= matrix
+    size_squared = np.einsum("kj,kj,j->k", right, right, matrix.sum(axis=0))
+    size_squared += np.einsum("ik,ik,i->k", left, left, matrix.sum(axis=1))
+    solver_noise = 4 * math.sqrt(max(matrix.shape)) * _DOUBLE * singular[0]
+    kept = singular > 4 * precision_of(given) * np.sqrt(size_squared) + solver_noise
+    return _project(left[:, kept], singular[kept] * unit, labels)
+
+
+def _check_targets(targets: ArrayLike, rows: int, partner: str) -> np.ndarray:
+    labels = as_real_array("targets", targets, (1, 2))
+    if len(labels) != rows:
+        raise ValueError(f"targets must have one row per row of {partner}: got {len(labels)} for {rows} rows")
+    return check_finite("targets", labels).reshape(rows, -1)
+
+
+def _largest_entry(name: str, matrix: np.ndarray) -> float:
+    largest = max(matrix.max(), -matrix.min())
+    if largest == 0:
+        raise ValueError(f"{name} must not be all zeros")
+    return float(largest)
+
+
+def _check_symmetric(matrix: np.ndarray, unit: float, tolerance: float) -> None:
+    difference = matrix - matrix.T
+    i, j = np.unravel_index(difference.argmax(), matrix.shape)
+    if difference[i, j] > tolerance:
+        raise ValueError(
+            f"gram must be symmetric, but gram[{i}, {j}] is {matrix[i, j] * unit:g} "
+            f"and gram[{j}, {i}] is {matrix[j, i] * unit:g}"
+        )
+
+
+def _project(vectors: np.ndarray, singular: np.ndarray, targets: np.ndarray) -> Dataset:
+    rows = len(targets)
+    loads = vectors.T @ targets
+    residual = float(np.sum((targets - vectors @ loads) ** 2))
+    if len(singular) == rows or residual <= rows * (16 * _DOUBLE) ** 2 * np.sum(targets**2):
+        residual = 0.0
+    return Dataset(
+        np.ascontiguousarray(vectors * singular),
+        targets,
+        singular**2 / rows,
+        loads**2 / rows,
+        residual / rows,
+    )

@@ -1,0 +1,41 @@
+"""The package's Numba decorators.
+
+Kernels are serial and release the GIL, so they are safe in threads and in forked workers.
+"""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+from ..fingerprint import source_digest
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+# Enough to vectorize sums, while isnan and isfinite keep working.
+_REORDERING = {"reassoc", "contract", "nsz"}
+
+
+def _compile_cached(function: Function, **options: Any) -> Function:
+    # Numba checks a cache entry against its own file only; the digest makes an edited callee count too.
+    function.__qualname__ += "_" + source_digest()
+    try:
+        return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
+    except RuntimeError:  # no writable cache folder
+        return cast(Function, numba.njit(**_OPTIONS, **options)(function))
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first call, keeping the order of arithmetic, and cache on disk where possible."""
+    return _compile_cached(function, fastmath={"contract"})
+
+
+def summing_kernel(function: Function) -> Function:
+    """Like `kernel`, but sums may be reordered: for loops whose accuracy does not rest on their order."""
+    return _compile_cached(function, fastmath=_REORDERING)
+
+
+def inlined(function: Function) -> Function:
+    """Paste into the calling kernel. A loop that takes a function needs this for its caller to be cached."""
+    return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))

@@ -1,0 +1,81 @@
+"""Root finding in one unknown, for use inside kernels.
+
+Each loop takes a module-level kernel ``function(x, args)`` and reports failure as NaN, which the
+Python layer turns into a `ConvergenceError`.
+"""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+from .jit import inlined
+
+
+@inlined
+def newton(
+    step: Callable[[Any, Any], Any], start: Any, args: Any, rtol: float, travel_rtol: float, most_steps: int
+) -> Any:
+    """Iterate x += step(x, args), for real or complex x.
+
+    Stops once a step is below ``rtol |x| + travel_rtol |x - start|``, with the sum of the absolute real
+    and imaginary parts as the size.
+    """
+    x = start
+    for _ in range(most_steps):
+        change = step(x, args)
+        x += change
+        if _size(change) <= rtol * _size(x) + travel_rtol * _size(x - start):
+            return x
+    return x * math.nan
+
+
+@inlined
+def _size(x: Any) -> float:
+    return abs(x.real) + abs(x.imag)
+
+
+@inlined
+def bracketed_newton(
+    function: Callable[[float, Any], tuple[float, float]],
+    start: float,
+    low: float,
+    high: float,
+    args: Any,
+    tolerance: float,
+) -> float:
+    """Return the root in [low, high] of an increasing function, which returns its value and slope.
+
+    Bisects whenever Newton's step leaves the bracket or shrinks too slowly.
+    """
+    x = min(max(start, low), high)
+    last = before_last = high - low
+    for _ in range(400):
+        value, slope = function(x, args)
+        if value == 0 or math.isnan(value):
+            return x + value
+        if value > 0:
+            high = x
+        else:
+            low = x
+        change = -value / slope
+        if not (low <= x + change <= high and 2 * abs(change) <= before_last):
+            change = 0.5 * (low + high) - x
+        before_last, last = last, abs(change)
+        x += change
+        if last <= tolerance:
+            return x
+    return math.nan
+
+
+@inlined
+def bisect(
+    holds: Callable[[float, Any], bool], inside: float, outside: float, args: Any, steps: int
+) -> float:
+    """Return the point nearest to `outside` at which a condition that holds at `inside` was seen to hold."""
+    for _ in range(steps):
+        middle = 0.5 * (inside + outside)
+        if holds(middle, args):
+            inside = middle
+        else:
+            outside = middle
+    return inside

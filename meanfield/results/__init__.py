@@ -1,0 +1,1 @@
+"""Results: their base class, files, plots, comparisons and finite-size fits."""

@@ -1,0 +1,118 @@
+"""What every result can do: print briefly, convert and save."""
+
+import dataclasses
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import numpy as np
+
+from ..files import PathLike
+from . import storage
+
+if TYPE_CHECKING:
+    import xarray
+
+_Array = np.ndarray | np.floating
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Result:
+    """Named arrays along one axis, and the model that they describe.
+
+    `axis` names the attribute that holds the axis. Every array lies along it; `dimensions` names any further ones.
+    """
+
+    model: Any
+    axis: str
+    dimensions: ClassVar[dict[str, tuple[str, ...]]] = {}
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """Return the arrays as a dataset whose JSON attribute ``meanfield`` holds the model, seed and version."""
+        return storage.to_dataset(self.variables(), self.settings())
+
+    def save(self, path: PathLike) -> None:
+        """Write a ``.nc`` file with everything, or a ``.csv`` table without single runs and settings."""
+        storage.save(path, self.variables(), self.settings())
+
+    def _fields(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def _arrays(self) -> dict[str, np.ndarray]:
+        return {name: value for name, value in self._fields().items() if isinstance(value, _Array)}
+
+    def settings(self) -> dict[str, Any]:
+        """Return all that is not an array: the model, the seed and the options."""
+        plain = {
+            name: value for name, value in self._fields().items() if not isinstance(value, _Array | None)
+        }
+        return {"result": type(self).__name__, "seed": None, **plain}
+
+    def variables(self) -> storage.Variables:
+        """Return each array with the names of its dimensions."""
+        points = np.atleast_1d(getattr(self, self.axis))
+        variables = {self.axis: ((self.axis,), points)}
+        variables.update({name: self._variable(name, array) for name, array in self._arrays().items()})
+        if any(f"other_{self.axis}" in dims for dims, _ in variables.values()):
+            variables[f"other_{self.axis}"] = ((f"other_{self.axis}",), points)
+        return variables
+
+    def _variable(self, name: str, array: np.ndarray, *outer: str) -> tuple[tuple[str, ...], np.ndarray]:
+        """Name an array's dimensions; an axis that was given as a number gets length 1."""
+        dims = (*outer, self.axis, *self.dimensions.get(name.removesuffix("_stderr"), ()))
+        missing = range(len(outer), len(outer) + len(dims) - np.ndim(array))
+        return dims, np.expand_dims(array, tuple(missing))
+
+    def __repr__(self) -> str:
+        points = np.atleast_1d(getattr(self, self.axis))
+        span = (
+            f"{points[0]:g}"
+            if len(points) == 1
+            else f"{len(points)} from {points.min():g} to {points.max():g}"
+        )
+        names = [name for name in self._arrays() if name != self.axis and not name.endswith("_stderr")]
+        return f"<{type(self).__name__} {self.axis}: {span}; {', '.join(names)}>"
+
+
+class Runs:
+    """The value of each field in every run, with runs first: ``runs.test_error`` and so on."""
+
+    def __init__(self, fields: dict[str, np.ndarray]) -> None:
+        vars(self).update(fields)
+
+    if TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> np.ndarray: ...
+
+    def __len__(self) -> int:
+        return len(next(iter(vars(self).values())))
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} runs; {', '.join(vars(self))}>"
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Simulated(Result):
+    """A result whose fields are means over runs, each with a ``<field>_stderr``."""
+
+    runs: Runs
+    seed: int
+
+    def settings(self) -> dict[str, Any]:
+        return {**super().settings(), "runs": len(self.runs)}
+
+    def variables(self) -> storage.Variables:
+        single = {
+            f"runs_{name}": self._variable(name, array, storage.RUN)
+            for name, array in vars(self.runs).items()
+        }
+        return {**super().variables(), **single}
+
+
+def mean_and_stderr(runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Average over the first axis. The standard error is inf for a single run and for an infinite mean."""
+    mean = runs.mean(axis=0)
+    if len(runs) == 1:
+        return mean, np.full_like(mean, np.inf)[()]
+    with np.errstate(invalid="ignore"):
+        stderr = runs.std(axis=0, ddof=1) / np.sqrt(len(runs))
+    return mean, np.where(np.isfinite(mean), stderr, np.inf)[()]

@@ -1,0 +1,96 @@
+"""Drawing arrays in the package's style. Matplotlib is imported on first use."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..files import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+SUFFIXES = (".png", ".pdf", ".svg")
+_AXIS_LABELS = {"times": "time"}
+_MOST_DECADES = 12
+
+
+def label_of(name: str) -> str:
+    """Return a field's name as words."""
+    return _AXIS_LABELS.get(name, name.replace("_", " "))
+
+
+@contextmanager
+def picture(path: Path) -> Iterator["Figure"]:
+    """Yield a figure that needs no screen, and save it when the block ends."""
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(6.4, 4.6), layout="constrained")
+    yield figure
+    with replacing(path) as scratch:
+        figure.savefig(scratch, dpi=150)
+
+
+def axes_or_new(ax: "Axes | None") -> "Axes":
+    """Return `ax`, or the axes of a new figure."""
+    if ax is None:
+        from matplotlib import pyplot
+
+        ax = pyplot.subplots(layout="constrained")[1]
+    return ax
+
+
+def draw_line(ax: "Axes", x: ArrayLike, y: ArrayLike, **style: Any) -> None:
+    """Draw a theory curve. Its value at x = inf becomes a dotted level."""
+    x, y = np.atleast_1d(x), np.atleast_1d(y)
+    shown = _shown(x, y)
+    (line,) = ax.plot(x[shown], y[shown], **{"marker": "s" if len(shown) == 1 else "", **style})
+    for level in y[np.isinf(x) & np.isfinite(y) & (y > 0)][:1]:
+        ax.axhline(level, color=line.get_color(), linestyle=":", linewidth=1)
+
+
+def draw_points(ax: "Axes", x: ArrayLike, y: ArrayLike, stderr: ArrayLike, **style: Any) -> None:
+    """Draw measurements with error bars."""
+    x, y, stderr = np.atleast_1d(x), np.atleast_1d(y), np.atleast_1d(stderr)
+    shown = _shown(x, y)
+    bars = np.where(np.isfinite(stderr), stderr, 0.0)[shown]
+    ax.errorbar(
+        x[shown], y[shown], bars, **{"fmt": "o", "markersize": 3.5, "markerfacecolor": "white", **style}
+    )
+
+
+def finish_log_axes(ax: "Axes", x_name: str, y_name: str) -> "Axes":
+    """Label the axes, add a legend, and make them logarithmic if there is something positive to show."""
+    ax.set(xlabel=label_of(x_name), ylabel=label_of(y_name))
+    if ax.dataLim.x1 > 0:
+        ax.set_xscale("log")
+    if (top := ax.dataLim.y1) > 0:
+        ax.set_yscale("log")
+        if ax.dataLim.minposy < top * 10.0**-_MOST_DECADES:
+            ax.set_ylim(top * 10.0**-_MOST_DECADES, 4 * top)
+    ax.legend(frameon=False)
+    return ax
+
+
+def draw_matrix(ax: "Axes", points: ArrayLike, matrix: ArrayLike, axis_name: str, name: str) -> "Axes":
+    """Draw a function of two times, with one cell per pair of points."""
+    points = np.atleast_1d(points)
+    order = np.argsort(points)
+    image = ax.imshow(np.atleast_2d(matrix)[np.ix_(order, order)], origin="lower")
+    ticks = np.unique(np.linspace(0, len(points) - 1, 6).round().astype(int))
+    labels = [f"{point:.3g}" for point in points[order][ticks]]
+    ax.set_xticks(ticks, labels)
+    ax.set_yticks(ticks, labels)
+    ax.set(xlabel=label_of(axis_name), ylabel=label_of(axis_name))
+    ax.figure.colorbar(image, ax=ax, label=label_of(name))
+    return ax
+
+
+def _shown(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """Return, in the order of x, the points that have a place on a logarithmic x axis."""
+    order = np.argsort(x)
+    return order[((x > 0) & np.isfinite(x) & np.isfinite(y))[order]]

@@ -1,0 +1,161 @@
+"""Power laws fitted to comparisons at several system sizes."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, ClassVar
+
+import numpy as np
+
+from ..validation import check_number, check_type
+from . import plots
+from .comparison import Comparison, Derived, same_points
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_WIDEST_EXPONENT = 10.0
+_CHI_SQUARED_95 = 3.841458820694124
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Scaling(Derived):
+    """Fits of ``amplitude * size**exponent`` at each point. `model` maps each size to its model."""
+
+    dimensions: ClassVar = {
+        **dict.fromkeys(("deviation", "scatter"), ("sizes",)),
+        **dict.fromkeys(("deviation_interval", "scatter_interval"), ("bound",)),
+    }
+
+    sizes: np.ndarray
+    seed: dict[float, int]
+    deviation_exponent: np.ndarray
+    deviation_interval: np.ndarray
+    """The 95% interval of the exponent, along the last axis. A side that the data leave open is infinite."""
+    deviation_amplitude: np.ndarray
+    scatter_exponent: np.ndarray
+    scatter_interval: np.ndarray
+    scatter_amplitude: np.ndarray
+    deviation: np.ndarray
+    """The fitted data, with sizes along the last axis."""
+    deviation_stderr: np.ndarray
+    scatter: np.ndarray
+    scatter_stderr: np.ndarray
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the data and fits against size, at the point with the clearest deviation; return the axes."""
+        ax = plots.axes_or_new(ax)
+        clearest = np.argmin(np.ravel(np.diff(self.deviation_interval)))
+        for name in ("deviation", "scatter"):
+            values, stderr = (np.atleast_2d(getattr(self, name + part))[clearest] for part in ("", "_stderr"))
+            exponent, amplitude = (
+                np.ravel(getattr(self, name + part))[clearest] for part in ("_exponent", "_amplitude")
+            )
+            plots.draw_line(
+                ax,
+                self.sizes,
+                abs(amplitude) * self.sizes**exponent,
+                label=f"{name}, exponent {exponent:.2f}",
+            )
+            plots.draw_points(ax, self.sizes, np.abs(values), stderr, color=ax.lines[-1].get_color())
+        ax.set_title(f"{plots.label_of(self.axis)} {np.ravel(self.points)[clearest]:g}")
+        return plots.finish_log_axes(ax, "size", f"relative to the {self.field}")
+
+    def _variable(self, name: str, array: np.ndarray, *outer: str) -> tuple[tuple[str, ...], np.ndarray]:
+        return (("sizes",), array) if name == "sizes" else super()._variable(name, array, *outer)
+
+
+def finite_size_scaling(comparisons: Mapping[float, Comparison]) -> Scaling:
+    """Fit how the deviation from theory, and the scatter between runs, shrink with size.
+
+    At each point ``amplitude * size**exponent`` is fitted to the signed values by weighted least squares, so
+    a deviation within noise of 0 is handled correctly. The interval holds the exponents whose χ² exceeds the
+    least by under 3.84, times the reduced χ² if that is above 1.
+
+    Parameters
+    ----------
+    comparisons : dict
+        Maps two or more sizes to results of `compare` at the same points.
+
+    Returns
+    -------
+    Scaling
+
+    Examples
+    --------
+    >>> import meanfield as mf
+    >>> def at(size):
+    ...     model = mf.dmft.Regression(mf.Spectrum.power_law(1.5, modes=size), size, temperature=0.1)
+    ...     return mf.compare(mf.dmft.solve(model, 100), mf.dmft.simulate(model, 100, runs=1000, rng=size))
+    >>> round(mf.finite_size_scaling({size: at(size) for size in (10, 20, 40)}).deviation_exponent)
+    -1
+    """
+    if not isinstance(comparisons, Mapping):
+        raise TypeError(
+            f"comparisons must be a dict from size to comparison, got {type(comparisons).__name__}"
+        )
+    if len(comparisons) < 2:
+        raise ValueError(f"comparisons must hold at least two sizes, got {len(comparisons)}")
+    by_size = {
+        check_number("each size in comparisons", size, positive=True): check_type(
+            "each of comparisons", one, Comparison
+        )
+        for size, one in comparisons.items()
+    }
+    sizes = np.array(sorted(by_size))
+    ordered = [by_size[size] for size in sizes]
+    first = ordered[0]
+    if not all(one.field == first.field and same_points(one.points, first.points) for one in ordered):
+        raise ValueError(f"comparisons must all be of the same field, at the same {first.axis}")
+
+    fields = {}
+    for name in ("deviation", "scatter"):
+        values, stderr = (
+            np.stack([getattr(one, name + part) for one in ordered], axis=-1) for part in ("", "_stderr")
+        )
+        rows = zip(np.atleast_2d(values), np.atleast_2d(stderr), strict=True)
+        fits = np.reshape([_fit_power_law(sizes, *row) for row in rows], (*np.shape(first.points), 4))
+        fields |= {name: values, f"{name}_stderr": stderr, f"{name}_interval": fits[..., 2:]}
+        fields |= {f"{name}_amplitude": fits[..., 0][()], f"{name}_exponent": fits[..., 1][()]}
+    return Scaling(
+        model={size: one.model for size, one in by_size.items()},
+        seed={size: one.seed for size, one in by_size.items()},
+        axis=first.axis,
+        points=first.points,
+        field=first.field,
+        sizes=sizes,
+        **fields,
+    )
+
+
+def _fit_power_law(
+    sizes: np.ndarray, values: np.ndarray, stderr: np.ndarray
+) -> tuple[float, float, float, float]:
+    """Return the amplitude, the exponent, and the ends of its interval."""
+    from scipy.optimize import brentq, minimize_scalar
+
+    usable = np.isfinite(values) & np.isfinite(stderr) & (stderr > 0)
+    if usable.sum() < 2 or np.abs(values[usable]).max() < 1e-12:  # nothing but rounding, as at t = 0
+        return 0.0, 0.0, -np.inf, np.inf
+    sizes, weights = sizes[usable], 1 / stderr[usable]
+    scores = values[usable] * weights
+
+    def fit(exponent: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        shape = weights * sizes ** np.expand_dims(exponent, -1)
+        amplitude = shape @ scores / np.sum(shape**2, axis=-1)
+        return amplitude, np.sum((scores - amplitude[..., None] * shape) ** 2, axis=-1)
+
+    grid = np.linspace(-_WIDEST_EXPONENT, _WIDEST_EXPONENT, 401)
+    nearest = int(np.argmin(fit(grid)[1]))
+    bounds = grid[max(nearest - 1, 0)], grid[min(nearest + 1, len(grid) - 1)]
+    best = minimize_scalar(lambda p: fit(p)[1], bounds=bounds, method="bounded", options={"xatol": 1e-10})
+    limit = best.fun + _CHI_SQUARED_95 * max(1.0, best.fun / max(len(sizes) - 2, 1))
+
+    grid = np.sort(np.append(grid, best.x))
+    allowed = np.flatnonzero(fit(grid)[1] <= limit)
+    ends = [
+        brentq(lambda p: fit(p)[1] - limit, grid[last], grid[last + side])
+        if 0 < last < len(grid) - 1
+        else side * np.inf
+        for last, side in ((allowed[0], -1), (allowed[-1], 1))
+    ]
+    return float(fit(best.x)[0]), float(best.x), ends[0], ends[1]

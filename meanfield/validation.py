@@ -1,0 +1,108 @@
+"""Checks of arguments. Each returns the cleaned value, or raises naming the argument and the rule."""
+
+import math
+import numbers
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+T = TypeVar("T")
+
+
+def check_number(name: str, value: Any, *, positive: bool = False, infinite: bool = False) -> float:
+    """Return a real number that is at least 0, or above 0 if `positive`, and finite unless `infinite`."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        raise TypeError(f"{name} must be a real number, got {type(value).__name__}")
+    number = float(value)
+    if not (number > 0 if positive else number >= 0):
+        raise ValueError(f"{name} must be {'positive' if positive else 'zero or positive'}, got {number:g}")
+    if number == math.inf and not infinite:
+        raise ValueError(f"{name} must be finite, got inf")
+    return number
+
+
+def check_count(name: str, value: Any, *, most: float = math.inf) -> int:
+    """Return a whole number from 1 to `most`."""
+    number = check_number(name, value, positive=True)
+    if not number.is_integer():
+        raise ValueError(f"{name} must be a whole number, got {number}")
+    check_size(name, number, most)
+    return int(number)
+
+
+def check_size(name: str, size: float, most: float) -> None:
+    """Refuse work past a size limit."""
+    if size > most:
+        raise ValueError(f"{name} is {size:,.0f}, above the size limit of {most:,.0f}")
+
+
+def check_flag(name: str, value: Any) -> bool:
+    """Return True or False."""
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}")
+    return bool(value)
+
+
+def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
+    """Return one of the named options."""
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}")
+    return value
+
+
+def check_type(name: str, value: Any, kind: type[T]) -> T:
+    """Return an instance of `kind`."""
+    if not isinstance(value, kind):
+        raise TypeError(f"{name} must be a {kind.__name__}, got {type(value).__name__}")
+    return value
+
+
+def as_real_array(name: str, values: ArrayLike, ndims: tuple[int, ...]) -> np.ndarray:
+    """Return a non-empty real array in the precision it came in, without reading its entries."""
+    if isinstance(values, np.ma.MaskedArray) and values.mask.any():
+        raise ValueError(f"{name} has masked entries; fill or drop them")
+    try:
+        array = np.asarray(values)
+    except ValueError as error:
+        raise ValueError(f"{name} must be a rectangular array of numbers") from error
+    if array.dtype.kind not in "fiub":
+        raise TypeError(
+            f"{name} must be a dense array of real numbers, got {type(values).__name__} of {array.dtype}"
+        )
+    if array.ndim not in ndims:
+        raise ValueError(
+            f"{name} must have {' or '.join(map(str, ndims))} dimensions, got shape {array.shape}"
+        )
+    if array.size == 0:
+        raise ValueError(f"{name} must not be empty")
+    return array
+
+
+def check_entries(name: str, array: np.ndarray, good: np.ndarray, rule: str) -> None:
+    """Raise for the first entry of `array` that is not `good`."""
+    if not good.all():
+        index = np.unravel_index(np.argmin(good), array.shape)
+        where = f"[{', '.join(map(str, index))}]" if index else ""
+        raise ValueError(f"{name} must be {rule}, but {name}{where} is {array[index]:g}")
+
+
+def check_finite(name: str, array: np.ndarray) -> np.ndarray:
+    """Return a float64 copy of an array with no NaN or infinity."""
+    copy = np.array(array, dtype=float, order="C")
+    check_entries(name, copy, np.isfinite(copy), "finite")
+    return copy
+
+
+def check_axis(name: str, values: ArrayLike, *, most: int, positive: bool = False) -> np.ndarray:
+    """Return a float64 copy of a number or 1-D array of values from 0 (or above, if `positive`) to inf."""
+    array = as_real_array(name, values, (0, 1))
+    check_size(f"the length of {name}", array.size, most)
+    axis = array.astype(float)
+    check_entries(
+        name, axis, axis > 0 if positive else axis >= 0, "positive" if positive else "zero or positive"
+    )
+    return axis
