@@ -35,9 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
-        prog="meanfield", description="Mean-field theories of learning, with simulations."
-    )
+    parser = argparse.ArgumentParser(prog="meanfield", description="Mean-field theories of learning, with simulations.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
@@ -48,16 +46,10 @@ def _parser() -> argparse.ArgumentParser:
     curve.add_argument("--ridge", type=float, default=0.0, help="scikit-learn's alpha (default: 0)")
     curve.add_argument("--temperature", type=float, default=0.0, help="of Langevin training (default: 0)")
     curve.add_argument("--noise-variance", type=float, default=0.0, help="of added label noise (default: 0)")
-    curve.add_argument(
-        "--width", type=float, default=math.inf, help="number of random features (default: inf)"
-    )
-    curve.add_argument(
-        "--reduction", choices=("sum", "mean"), default="sum", help="of the loss (default: sum)"
-    )
+    curve.add_argument("--width", type=float, default=math.inf, help="number of random features (default: inf)")
+    curve.add_argument("--reduction", choices=("sum", "mean"), default="sum", help="of the loss (default: sum)")
     curve.add_argument("--rows", type=float, default=math.inf, help="rows on which the spectrum was measured")
-    curve.add_argument(
-        "--times", type=float, nargs="+", help="default: 0, five per decade of training, and inf"
-    )
+    curve.add_argument("--times", type=float, nargs="+", help="default: 0, five per decade of training, and inf")
     curve.add_argument("--finite-size", action="store_true", help="add the 1/P term")
     curve.add_argument("--simulate", type=int, metavar="RUNS", help="also simulate this many data sets")
     curve.add_argument("--seed", type=int, default=0, help="of the simulation (default: 0)")
@@ -70,9 +62,7 @@ def _parser() -> argparse.ArgumentParser:
     figure.set_defaults(run=_figure)
     figure.add_argument("name", nargs="?", help="a figure's name, or all; none lists them")
     figure.add_argument("--full", action="store_true", help="use 100000 data sets, and resume if interrupted")
-    figure.add_argument(
-        "--out", type=Path, default=Path("figures"), help="folder to write to (default: figures)"
-    )
+    figure.add_argument("--out", type=Path, default=Path("figures"), help="folder to write to (default: figures)")
     figure.add_argument("--n-jobs", type=int, default=-1, help="workers (default: one per core)")
     return parser
 
@@ -85,8 +75,7 @@ def _curve(options: argparse.Namespace) -> None:
         if path and check_destination(path, suffixes).exists() and path.samefile(options.spectrum):
             raise ValueError(f"{path} is the spectrum file, and would be overwritten")
     settings = {
-        name: getattr(options, name)
-        for name in ("ridge", "temperature", "noise_variance", "width", "reduction")
+        name: getattr(options, name) for name in ("ridge", "temperature", "noise_variance", "width", "reduction")
     }
     model = dmft.Regression(Spectrum.load(options.spectrum, options.rows), options.samples, **settings)
     times = options.times or _default_times(model)
@@ -97,9 +86,7 @@ def _curve(options: argparse.Namespace) -> None:
         simulation = dmft.simulate(
             model, times, options.simulate, rng=options.seed, n_jobs=options.n_jobs, cache=options.cache
         )
-        variables |= {
-            f"simulated_{name}": one for name, one in simulation.variables().items() if name != "times"
-        }
+        variables |= {f"simulated_{name}": one for name, one in simulation.variables().items() if name != "times"}
         description |= {"seed": simulation.seed, "runs": options.simulate}
 
     if options.out:

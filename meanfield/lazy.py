@@ -5,9 +5,7 @@ from collections.abc import Callable
 from importlib import import_module
 
 
-def lazy_names(
-    package: str, homes: dict[str, str]
-) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
+def lazy_names(package: str, homes: dict[str, str]) -> tuple[Callable[[str], object], Callable[[], list[str]]]:
     """Return ``__getattr__`` and ``__dir__`` for a package.
 
     `homes` maps each public name to the relative module that defines it, or to "" if it is a subpackage.

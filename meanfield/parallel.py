@@ -1,22 +1,19 @@
 """Running the independent pieces of a job: random streams, workers, resuming and progress."""
 
 import numbers
-import threading
 import zipfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache as once
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import cloudpickle
 import joblib
 import numpy as np
-from threadpoolctl import ThreadpoolController
 from tqdm import tqdm
 
 from .files import PathLike, replacing
 from .fingerprint import source_digest
+from .numerics.blas import one_blas_thread
 
 Arrays = dict[str, np.ndarray]
 Seed = int | np.random.Generator | np.random.SeedSequence | None
@@ -92,25 +89,8 @@ def _run_piece(
     measure: Callable[..., Arrays], arguments: tuple[Any, ...], seed: int, piece: range
 ) -> tuple[range, Arrays]:
     streams = [np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(run,))) for run in piece]
-    with _one_blas_thread():
+    with one_blas_thread():
         return piece, measure(*arguments, streams)
-
-
-_thread_pools = once(ThreadpoolController)
-_limit_lock = threading.Lock()
-_limits: list[Any] = []
-
-
-@contextmanager
-def _one_blas_thread() -> Iterator[None]:
-    """Make results independent of the number of cores. The limit is global, so the last thread out lifts it."""
-    with _limit_lock:
-        _limits.append(_thread_pools().limit(limits=1, user_api="blas"))
-    try:
-        yield
-    finally:
-        with _limit_lock:
-            _limits.pop().restore_original_limits()
 
 
 class _Store:

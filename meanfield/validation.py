@@ -70,13 +70,9 @@ def as_real_array(name: str, values: ArrayLike, ndims: tuple[int, ...]) -> np.nd
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array of numbers") from error
     if array.dtype.kind not in "fiub":
-        raise TypeError(
-            f"{name} must be a dense array of real numbers, got {type(values).__name__} of {array.dtype}"
-        )
+        raise TypeError(f"{name} must be a dense array of real numbers, got {type(values).__name__} of {array.dtype}")
     if array.ndim not in ndims:
-        raise ValueError(
-            f"{name} must have {' or '.join(map(str, ndims))} dimensions, got shape {array.shape}"
-        )
+        raise ValueError(f"{name} must have {' or '.join(map(str, ndims))} dimensions, got shape {array.shape}")
     if array.size == 0:
         raise ValueError(f"{name} must not be empty")
     return array
@@ -102,7 +98,5 @@ def check_axis(name: str, values: ArrayLike, *, most: int, positive: bool = Fals
     array = as_real_array(name, values, (0, 1))
     check_size(f"the length of {name}", array.size, most)
     axis = array.astype(float)
-    check_entries(
-        name, axis, axis > 0 if positive else axis >= 0, "positive" if positive else "zero or positive"
-    )
+    check_entries(name, axis, axis > 0 if positive else axis >= 0, "positive" if positive else "zero or positive")
     return axis

@@ -59,15 +59,11 @@ class Regression:
         for name in ("samples", "width"):
             size = vars(self)[name] = check_number(name, getattr(self, name), positive=True, infinite=True)
             if size < SMALLEST_SIZE or LARGEST_SIZE < size < math.inf:
-                raise ValueError(
-                    f"{name} must lie between {SMALLEST_SIZE:g} and {LARGEST_SIZE:g}, got {size:g}"
-                )
+                raise ValueError(f"{name} must lie between {SMALLEST_SIZE:g} and {LARGEST_SIZE:g}, got {size:g}")
         if self.samples > self.spectrum.rows:
             raise ValueError(
                 f"samples must not exceed the {self.spectrum.rows} rows on which the spectrum was measured, "
                 f"got {self.samples:g}: the rows say nothing about modes below their resolution"
             )
         if self.samples == math.inf and self.reduction == "sum":
-            raise ValueError(
-                'samples must be finite with reduction="sum"; use reduction="mean" for samples=inf'
-            )
+            raise ValueError('samples must be finite with reduction="sum"; use reduction="mean" for samples=inf')

@@ -12,7 +12,7 @@ from ..results.base import Result, Simulated
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-ORDER_DIMENSIONS = {
+ORDER_DIMENSIONS: dict[str, tuple[str, ...]] = {
     **dict.fromkeys(("correlation", "response", "memory", "noise"), ("other_times",)),
     "mode_means": ("mode",),
 }
@@ -40,9 +40,7 @@ class Errors(Result):
         return plots.finish_log_axes(ax, self.axis, "mean squared error")
 
     def _draw(self, ax: "Axes", name: str, color: str) -> None:
-        plots.draw_line(
-            ax, getattr(self, self.axis), getattr(self, name), color=color, label=plots.label_of(name)
-        )
+        plots.draw_line(ax, getattr(self, self.axis), getattr(self, name), color=color, label=plots.label_of(name))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -95,9 +93,7 @@ class OrderParameters(Result):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the correlation, and return the axes."""
-        return plots.draw_matrix(
-            plots.axes_or_new(ax), self.times, self.correlation, self.axis, "correlation"
-        )
+        return plots.draw_matrix(plots.axes_or_new(ax), self.times, self.correlation, self.axis, "correlation")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -126,6 +122,4 @@ class SimulatedCurve(Errors, Simulated):
 
     def _draw(self, ax: "Axes", name: str, color: str) -> None:
         values, stderr = getattr(self, name), getattr(self, f"{name}_stderr")
-        plots.draw_points(
-            ax, self.times, values, stderr, color=color, label=f"{plots.label_of(name)}, simulated"
-        )
+        plots.draw_points(ax, self.times, values, stderr, color=color, label=f"{plots.label_of(name)}, simulated")

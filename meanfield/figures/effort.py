@@ -31,9 +31,7 @@ class Effort:
     ) -> SimulatedCurve:
         """Simulate with a seed that differs between system sizes."""
         runs = FULL_RUNS if self.full else quick_runs
-        return simulate(
-            model, times, runs, keep, rng=int(model.samples), n_jobs=self.n_jobs, cache=self.cache
-        )
+        return simulate(model, times, runs, keep, rng=int(model.samples), n_jobs=self.n_jobs, cache=self.cache)
 
     def average(
         self, measure: Callable[..., Arrays], arguments: tuple[Any, ...], quick_runs: int
@@ -43,9 +41,7 @@ class Effort:
         This serves quantities that are reduced from paths too large to keep for every run.
         """
         pieces = split_runs(FULL_RUNS if self.full else quick_runs, 200)
-        return mean_and_stderr(
-            run_ensemble(measure, arguments, pieces, 0, self.n_jobs, self.cache)[0]["values"]
-        )
+        return mean_and_stderr(run_ensemble(measure, arguments, pieces, 0, self.n_jobs, self.cache)[0]["values"])
 
 
 def table(**columns: ArrayLike) -> Table:

@@ -76,11 +76,9 @@ def regularization(figure: "Figure", effort: Effort) -> list[Table]:
 def early_stopping(figure: "Figure", effort: Effort) -> list[Table]:
     """The test error has a minimum, which comes earlier at a higher temperature."""
     ax, tables, best = figure.subplots(), [], []
-    for temperature in (1.0, 0.1, 0.01, 0.001):
+    for temperature in (1.0, 0.3, 0.1, 0.03, 0.01):
         model = replace(paper_model(), temperature=temperature)
-        tables += _overlay(
-            ax, effort.simulate(model, _MARKED, 1000), "test_error", f"temperature {temperature:g}"
-        )
+        tables += _overlay(ax, effort.simulate(model, _MARKED, 1000), "test_error", f"temperature {temperature:g}")
         fine = dmft.solve(model, np.geomspace(_DRAWN[0], _DRAWN[-1], 7001))
         best.append((fine.times[fine.test_error.argmin()], fine.test_error.min()))
     times, errors = np.transpose(best)

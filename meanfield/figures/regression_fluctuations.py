@@ -36,10 +36,12 @@ def finite_size(figure: "Figure", effort: Effort) -> list[Table]:
             tables.append(table(order=order, times=times[i], **_draw_fit(ax, fit, "deviation", i, order)))
     for time, ax in zip(times, axes, strict=True):
         ax.axhline(0, color="gray", linewidth=0.5)
-        ax.set_yscale("symlog", linthresh=3e-3)
+        ax.set_yscale("asinh", linear_width=2e-3)
         ax.set_title(f"test error at time {time:g}")
         _finish_size_axis(ax, list(quick_runs))
-    axes[0].set(ylabel="simulation / theory − 1 (linear within ±0.003)", ylim=(-0.012, 0.3))
+    axes[0].set(ylabel="simulation / theory − 1", ylim=(-0.012, 0.6))
+    ticks = (-0.01, -0.003, 0, 0.003, 0.01, 0.03, 0.1)
+    axes[0].set_yticks(ticks, [f"{100 * tick:g}%" for tick in ticks])
     return tables
 
 
@@ -61,7 +63,7 @@ def single_runs(figure: "Figure", effort: Effort) -> list[Table]:
     fit = finite_size_scaling(comparisons)
     for i in (15, 25):
         tables.append(table(times=times[i], **_draw_fit(trend, fit, "scatter", i, f"time {times[i]:g}")))
-    trend.set(yscale="log", ylabel="standard deviation / mean")
+    trend.set(yscale="log", ylabel="standard deviation / mean", ylim=(5e-3, 0.4))
     _finish_size_axis(trend, list(quick_runs))
     return tables
 
@@ -70,10 +72,7 @@ def cumulants(figure: "Figure", effort: Effort) -> list[Table]:
     """The third and fourth cumulants of the correlation C and the response R against size."""
     quick_runs = {12: 16000, 25: 16000, 50: 16000, 100: 6000, 200: 1600}
     kept = {"correlation": "C(2, 1)", "response": "R(2, 1)"}
-    runs = [
-        effort.simulate(paper_model(size), [1, 2], count, tuple(kept)).runs
-        for size, count in quick_runs.items()
-    ]
+    runs = [effort.simulate(paper_model(size), [1, 2], count, tuple(kept)).runs for size, count in quick_runs.items()]
     sizes, tables = list(quick_runs), []
     figure.set_size_inches(10, 7.5)
     axes = figure.subplots(2, 2, sharex=True)
@@ -126,9 +125,7 @@ def noise_correlator(figure: "Figure", effort: Effort) -> list[Table]:
     for j, (ax, (title, theory)) in enumerate(zip(figure.subplots(1, 2), theories.items(), strict=True)):
         ax.plot(times, theory, "k", label=r"$K * (C + \sigma^2) * K^\top$")
         for i, mode in enumerate(modes):
-            ax.errorbar(
-                times, mean[j, i], stderr[j, i], fmt="o", markersize=3, label=f"measured, mode {mode}"
-            )
+            ax.errorbar(times, mean[j, i], stderr[j, i], fmt="o", markersize=3, label=f"measured, mode {mode}")
             tables.append(
                 table(
                     cut=title,
@@ -151,9 +148,7 @@ def _time_operators(times: np.ndarray, memory: np.ndarray) -> tuple[np.ndarray, 
     derivative = chebyshev.chebval(times / half - 1, chebyshev.chebder(basis)).T / half
     points, weights = legendre.leggauss(len(times))
     earlier = np.outer(times, (1 + points) / 2)
-    kernel = chebyshev.chebval((times[:, None] - earlier) / half - 1, basis @ memory) * np.outer(
-        times / 2, weights
-    )
+    kernel = chebyshev.chebval((times[:, None] - earlier) / half - 1, basis @ memory) * np.outer(times / 2, weights)
     return derivative, np.eye(len(times)) + np.einsum(
         "tq,jtq->tj", kernel, chebyshev.chebval(earlier / half - 1, basis)
     )
@@ -168,9 +163,7 @@ def _noise_products(
     streams: Sequence[np.random.Generator],
 ) -> Arrays:
     """Read ξ off the effective equation, ξ = (∂_t + ridge + P η K∗) v − ridge, on simulated paths v."""
-    simulation = dmft.simulate(
-        model, times, len(streams), ("mode_means",), sample_noise=True, rng=streams[0], n_jobs=1
-    )
+    simulation = dmft.simulate(model, times, len(streams), ("mode_means",), sample_noise=True, rng=streams[0], n_jobs=1)
     noise = np.einsum("its,rsi->rit", operators, simulation.runs.mode_means[..., modes - 1]) - drives[:, None]
     return {"values": np.stack([noise**2, noise * noise[..., len(times) // 2, None]], axis=1)}
 
@@ -192,7 +185,7 @@ def _finish_size_axis(ax: "Axes", sizes: list[int]) -> None:
     ax.set(xscale="log", xlabel="N = P")
     ax.set_xticks(sizes, [str(size) for size in sizes])
     ax.set_xticks([], minor=True)
-    ax.legend(frameon=False)
+    ax.legend(frameon=False, loc="upper right", fontsize="small")
 
 
 FIGURES = (finite_size, single_runs, cumulants, noise_correlator)

@@ -191,9 +191,7 @@ class Spectrum:
         if self.law:
             return "Spectrum.power_law({:g}, {:g}, modes={:.0f})".format(*self.law)
         defaults = {"modes": 0, "residual": 0, "rows": math.inf, "outputs": 1}
-        shown = (
-            f"{name}={getattr(self, name):.9g}" for name in defaults if getattr(self, name) != defaults[name]
-        )
+        shown = (f"{name}={getattr(self, name):.9g}" for name in defaults if getattr(self, name) != defaults[name])
         return f"Spectrum({', '.join(shown)})"
 
 
@@ -202,9 +200,7 @@ def _check_modes(eigenvalues: ArrayLike, power: ArrayLike) -> tuple[np.ndarray, 
     power = as_real_array("power", power, (1, 2))
     check_size("the length of eigenvalues", len(given), MOST_MODES)
     if len(power) != len(given):
-        raise ValueError(
-            f"power must have one entry per eigenvalue: got {len(power)} for {len(given)} eigenvalues"
-        )
+        raise ValueError(f"power must have one entry per eigenvalue: got {len(power)} for {len(given)} eigenvalues")
     values, power = check_finite("eigenvalues", given), check_finite("power", power)
     largest = values.max()
     rounding = 8 * math.sqrt(len(values)) * precision_of(given) * max(largest, 0.0)

@@ -52,18 +52,14 @@ def _read_columns(lines: Lines, names: list[str], most_modes: int) -> tuple[np.n
     values = array("d")
     for number, cells in lines:
         if len(cells) != len(names):
-            raise ValueError(
-                f"line {number} has {len(cells)} cells, but the header has {len(names)}; {_FORMAT}"
-            )
+            raise ValueError(f"line {number} has {len(cells)} cells, but the header has {len(names)}; {_FORMAT}")
         for position in positions:
             try:
                 value = float(cells[position])
             except ValueError:
                 value = math.nan
             if not math.isfinite(value):
-                raise ValueError(
-                    f"line {number}: {names[position]} is {cells[position]!r}, not a finite number"
-                )
+                raise ValueError(f"line {number}: {names[position]} is {cells[position]!r}, not a finite number")
             values.append(value)
         check_size("the number of modes", len(values) // 2, most_modes)
     if not values:

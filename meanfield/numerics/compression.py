@@ -64,9 +64,7 @@ def _fill_table(points: np.ndarray, masses: np.ndarray, origin: float, table: np
 
 
 @summing_kernel
-def _fill_moments(
-    points: np.ndarray, masses: np.ndarray, low: float, half_width: float, moments: np.ndarray
-) -> None:
+def _fill_moments(points: np.ndarray, masses: np.ndarray, low: float, half_width: float, moments: np.ndarray) -> None:
     """Sum the Chebyshev polynomials over the points, plainly and with their masses."""
     x, previous, current = np.empty(_BLOCK), np.empty(_BLOCK), np.empty(_BLOCK)
     moments.fill(0.0)

@@ -17,20 +17,20 @@ def newton(
 ) -> Any:
     """Iterate x += step(x, args), for real or complex x.
 
-    Stops once a step is below ``rtol |x| + travel_rtol |x - start|``, with the sum of the absolute real
-    and imaginary parts as the size.
+    Stops once a step is below ``rtol |x| + travel_rtol |x - start|``.
     """
     x = start
     for _ in range(most_steps):
         change = step(x, args)
         x += change
-        if _size(change) <= rtol * _size(x) + travel_rtol * _size(x - start):
+        if magnitude(change) <= rtol * magnitude(x) + travel_rtol * magnitude(x - start):
             return x
     return x * math.nan
 
 
 @inlined
-def _size(x: Any) -> float:
+def magnitude(x: Any) -> float:
+    """Return |Re x| + |Im x|, a size that is cheap and cannot underflow."""
     return abs(x.real) + abs(x.imag)
 
 
@@ -68,9 +68,7 @@ def bracketed_newton(
 
 
 @inlined
-def bisect(
-    holds: Callable[[float, Any], bool], inside: float, outside: float, args: Any, steps: int
-) -> float:
+def bisect(holds: Callable[[float, Any], bool], inside: float, outside: float, args: Any, steps: int) -> float:
     """Return the point nearest to `outside` at which a condition that holds at `inside` was seen to hold."""
     for _ in range(steps):
         middle = 0.5 * (inside + outside)

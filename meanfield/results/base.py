@@ -37,20 +37,18 @@ class Result:
     def _fields(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
-    def _arrays(self) -> dict[str, np.ndarray]:
+    def _arrays(self) -> dict[str, Any]:
         return {name: value for name, value in self._fields().items() if isinstance(value, _Array)}
 
     def settings(self) -> dict[str, Any]:
         """Return all that is not an array: the model, the seed and the options."""
-        plain = {
-            name: value for name, value in self._fields().items() if not isinstance(value, _Array | None)
-        }
+        plain = {name: value for name, value in self._fields().items() if not isinstance(value, _Array | None)}
         return {"result": type(self).__name__, "seed": None, **plain}
 
     def variables(self) -> storage.Variables:
         """Return each array with the names of its dimensions."""
         points = np.atleast_1d(getattr(self, self.axis))
-        variables = {self.axis: ((self.axis,), points)}
+        variables: storage.Variables = {self.axis: ((self.axis,), points)}
         variables.update({name: self._variable(name, array) for name, array in self._arrays().items()})
         if any(f"other_{self.axis}" in dims for dims, _ in variables.values()):
             variables[f"other_{self.axis}"] = ((f"other_{self.axis}",), points)
@@ -64,11 +62,7 @@ class Result:
 
     def __repr__(self) -> str:
         points = np.atleast_1d(getattr(self, self.axis))
-        span = (
-            f"{points[0]:g}"
-            if len(points) == 1
-            else f"{len(points)} from {points.min():g} to {points.max():g}"
-        )
+        span = f"{points[0]:g}" if len(points) == 1 else f"{len(points)} from {points.min():g} to {points.max():g}"
         names = [name for name in self._arrays() if name != self.axis and not name.endswith("_stderr")]
         return f"<{type(self).__name__} {self.axis}: {span}; {', '.join(names)}>"
 
@@ -101,10 +95,7 @@ class Simulated(Result):
         return {**super().settings(), "runs": len(self.runs)}
 
     def variables(self) -> storage.Variables:
-        single = {
-            f"runs_{name}": self._variable(name, array, storage.RUN)
-            for name, array in vars(self.runs).items()
-        }
+        single = {f"runs_{name}": self._variable(name, array, storage.RUN) for name, array in vars(self.runs).items()}
         return {**super().variables(), **single}
 
 

@@ -51,9 +51,7 @@ class Comparison(Derived):
         ax = plots.axes_or_new(ax)
         plots.draw_line(ax, self.points, self.theory, label="theory")
         color = ax.lines[-1].get_color()
-        plots.draw_points(
-            ax, self.points, self.simulation, self.simulation_stderr, color=color, label="simulation"
-        )
+        plots.draw_points(ax, self.points, self.simulation, self.simulation_stderr, color=color, label="simulation")
         return plots.finish_log_axes(ax, self.axis, self.field)
 
 
@@ -90,9 +88,7 @@ def compare(theory: Result, simulation: Simulated, field: str = "test_error") ->
     axis, points = simulation.axis, getattr(simulation, simulation.axis)
     if theory.axis != axis or not same_points(getattr(theory, axis), points):
         raise ValueError(f"theory and simulation must have the same {axis}, in the same order")
-    shared = [
-        name for name in vars(simulation.runs) if hasattr(theory, name) and name not in simulation.dimensions
-    ]
+    shared = [name for name in vars(simulation.runs) if hasattr(theory, name) and name not in simulation.dimensions]
     check_choice("field", field, shared)
 
     expected, mean, stderr = (
@@ -118,9 +114,7 @@ def compare(theory: Result, simulation: Simulated, field: str = "test_error") ->
             simulation=mean,
             simulation_stderr=stderr,
             deviation=np.where(agree, 0.0, mean / expected - 1)[()],
-            deviation_stderr=_where_undefined(
-                np.where(np.isinf(expected), np.inf, uncertainty / expected), np.inf
-            ),
+            deviation_stderr=_where_undefined(np.where(np.isinf(expected), np.inf, uncertainty / expected), np.inf),
             z_score=np.where(agree, 0.0, z_score)[()],
             scatter=_where_undefined(np.sqrt(variance), 0.0),
             scatter_stderr=_where_undefined(variance_stderr / (2 * np.sqrt(variance)), np.inf),

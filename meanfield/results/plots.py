@@ -58,9 +58,7 @@ def draw_points(ax: "Axes", x: ArrayLike, y: ArrayLike, stderr: ArrayLike, **sty
     x, y, stderr = np.atleast_1d(x), np.atleast_1d(y), np.atleast_1d(stderr)
     shown = _shown(x, y)
     bars = np.where(np.isfinite(stderr), stderr, 0.0)[shown]
-    ax.errorbar(
-        x[shown], y[shown], bars, **{"fmt": "o", "markersize": 3.5, "markerfacecolor": "white", **style}
-    )
+    ax.errorbar(x[shown], y[shown], bars, **{"fmt": "o", "markersize": 3.5, "markerfacecolor": "white", **style})
 
 
 def finish_log_axes(ax: "Axes", x_name: str, y_name: str) -> "Axes":

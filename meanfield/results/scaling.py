@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -64,7 +64,7 @@ class Scaling(Derived):
         return (("sizes",), array) if name == "sizes" else super()._variable(name, array, *outer)
 
 
-def finite_size_scaling(comparisons: Mapping[float, Comparison]) -> Scaling:
+def finite_size_scaling(comparisons: Mapping[Any, Comparison]) -> Scaling:
     """Fit how the deviation from theory, and the scatter between runs, shrink with size.
 
     At each point ``amplitude * size**exponent`` is fitted to the signed values by weighted least squares, so
@@ -90,9 +90,7 @@ def finite_size_scaling(comparisons: Mapping[float, Comparison]) -> Scaling:
     -1
     """
     if not isinstance(comparisons, Mapping):
-        raise TypeError(
-            f"comparisons must be a dict from size to comparison, got {type(comparisons).__name__}"
-        )
+        raise TypeError(f"comparisons must be a dict from size to comparison, got {type(comparisons).__name__}")
     if len(comparisons) < 2:
         raise ValueError(f"comparisons must hold at least two sizes, got {len(comparisons)}")
     by_size = {
@@ -107,11 +105,9 @@ def finite_size_scaling(comparisons: Mapping[float, Comparison]) -> Scaling:
     if not all(one.field == first.field and same_points(one.points, first.points) for one in ordered):
         raise ValueError(f"comparisons must all be of the same field, at the same {first.axis}")
 
-    fields = {}
+    fields: dict[str, Any] = {}
     for name in ("deviation", "scatter"):
-        values, stderr = (
-            np.stack([getattr(one, name + part) for one in ordered], axis=-1) for part in ("", "_stderr")
-        )
+        values, stderr = (np.stack([getattr(one, name + part) for one in ordered], axis=-1) for part in ("", "_stderr"))
         rows = zip(np.atleast_2d(values), np.atleast_2d(stderr), strict=True)
         fits = np.reshape([_fit_power_law(sizes, *row) for row in rows], (*np.shape(first.points), 4))
         fields |= {name: values, f"{name}_stderr": stderr, f"{name}_interval": fits[..., 2:]}
@@ -127,9 +123,7 @@ def finite_size_scaling(comparisons: Mapping[float, Comparison]) -> Scaling:
     )
 
 
-def _fit_power_law(
-    sizes: np.ndarray, values: np.ndarray, stderr: np.ndarray
-) -> tuple[float, float, float, float]:
+def _fit_power_law(sizes: np.ndarray, values: np.ndarray, stderr: np.ndarray) -> tuple[float, float, float, float]:
     """Return the amplitude, the exponent, and the ends of its interval."""
     from scipy.optimize import brentq, minimize_scalar
 

@@ -46,9 +46,7 @@ def decompose(features: np.ndarray, labels: np.ndarray, slowest_rate: float, ful
     return Directions(vectors, curvatures, loads, float(unfit))
 
 
-def _decompose_precisely(
-    features: np.ndarray, labels: np.ndarray, slowest_rate: float, full_rank: bool
-) -> Directions:
+def _decompose_precisely(features: np.ndarray, labels: np.ndarray, slowest_rate: float, full_rank: bool) -> Directions:
     left, singular, right = np.linalg.svd(features, full_matrices=False)
     curvatures = singular**2
     if full_rank and curvatures[-1] + slowest_rate < _SVD_RESOLVES * curvatures[0]:

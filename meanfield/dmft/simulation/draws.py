@@ -72,12 +72,10 @@ def _draw_projection(modes: int, width: float, rng: np.random.Generator) -> np.n
         return None
     projection = rng.standard_normal((modes, int(width))) / math.sqrt(width)
     # Directions of θ that the projection annihilates affect nothing; rotate them away.
-    return np.linalg.qr(projection.T, mode="r").T if width > modes else projection
+    return np.asarray(np.linalg.qr(projection.T, mode="r")).T if width > modes else projection
 
 
-def _draw_own_rows(
-    dataset: Dataset, samples: int, projection: np.ndarray | None, rng: np.random.Generator
-) -> Draw:
+def _draw_own_rows(dataset: Dataset, samples: int, projection: np.ndarray | None, rng: np.random.Generator) -> Draw:
     features = dataset.features if projection is None else dataset.features @ projection
     chosen = rng.choice(len(features), samples, replace=False)
     scales = np.full((len(features), 1), 1 / math.sqrt(len(features) - samples))

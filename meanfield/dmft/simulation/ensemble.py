@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -79,7 +80,7 @@ def simulate(
     arguments = (model, distinct, keep, sample_noise)
     measured, seed = run_ensemble(_measure_piece, arguments, split_runs(runs, piece_size), rng, n_jobs, cache)
     measured["variance"] = measured["test_error"] - measured["bias"]
-    fields = {}
+    fields: dict[str, Any] = {}
     for name, array in measured.items():
         if not np.array_equal(distinct, times):
             array = array[:, place.reshape(times.shape)]
@@ -132,9 +133,7 @@ def _check_keep(model: Regression, keep: Collection[str]) -> tuple[str, ...]:
     always = ("test_error", "train_error", "bias", "variance", "mean_predictor_error")
     chosen = {check_choice("each name in keep", name, (*ORDER_DIMENSIONS, *always)) for name in names}
     if "mode_means" in chosen and model.spectrum.rows < math.inf:
-        raise ValueError(
-            "keep can hold 'mode_means' only for Gaussian features, not for a spectrum measured on rows"
-        )
+        raise ValueError("keep can hold 'mode_means' only for Gaussian features, not for a spectrum measured on rows")
     return tuple(name for name in ORDER_DIMENSIONS if name in chosen)
 
 

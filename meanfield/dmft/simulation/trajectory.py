@@ -16,9 +16,7 @@ class Trajectory:
     Label and thermal noise are averaged exactly, unless `sample_noise` draws them.
     """
 
-    def __init__(
-        self, model: Regression, times: np.ndarray, sample_noise: bool, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, model: Regression, times: np.ndarray, sample_noise: bool, rng: np.random.Generator) -> None:
         self.model, self.data = model, draw(model, rng)
         # Work with the summed loss.
         scale = model.samples if model.reduction == "mean" else 1.0
@@ -44,27 +42,27 @@ class Trajectory:
         self._set_clock(times, ridge)
 
         self.relaxed = self._relax(self.times)
-        singular = np.sqrt(curvatures)
-        self.remaining = 1 - self.relaxed[:, :-1] * curvatures
-        weights = self.relaxed[:, None, :-1] * (loads.T * singular)
-        self.cold_residual = self.residual = self.data.target.T.ravel() - self._through(self.image, weights)
-        self.train_residual = (self.remaining[:, None] * loads.T).reshape(len(times), -1)
+        self.remaining = self.relaxed * -self.curvatures
+        self.remaining += 1
+        # A row per output and test direction: the response to one unit of relaxation of each direction.
+        pull = (self.image * (loads.T * -np.sqrt(curvatures))[:, None]).reshape(self.data.target.size, -1)
+        self.cold_residual = self.residual = self.relaxed[:, :-1] @ pull.T
+        self.residual += self.data.target.T.ravel()
+        self.train_residual: np.ndarray | None = None
         if draw_heat:
             self._draw_thermal_noise(rng)
 
     def measure(self, keep: Collection[str]) -> dict[str, np.ndarray]:
         """Return the errors and the order parameters named in `keep`."""
         cold = np.einsum("ti,ti->t", self.cold_residual, self.cold_residual)
-        test = (
-            cold
-            if self.residual is self.cold_residual
-            else np.einsum("ti,ti->t", self.residual, self.residual)
-        )
+        test = cold if self.residual is self.cold_residual else np.einsum("ti,ti->t", self.residual, self.residual)
         common = np.full(len(test), self.data.floor)
-        train = np.einsum("ti,ti->t", self.train_residual, self.train_residual) + self._train_floor()
         if self.noise > 0:
             common += self.noise * (self.relaxed[:, :-1] ** 2 @ (self.curvatures * self.gains)[:-1])
-            train += self.noise * np.einsum("ti,ti->t", self.remaining, self.remaining)
+        if self.train_residual is None:
+            train = self.remaining**2 @ self._label_power() + self._train_floor()
+        else:
+            train = np.einsum("ti,ti->t", self.train_residual, self.train_residual) + self._train_floor()
         if self.temperature > 0:
             spread = self._spread()
             test, train = test + spread @ self.gains, train + spread @ self.curvatures
@@ -99,16 +97,17 @@ class Trajectory:
 
     def _spread(self) -> np.ndarray:
         """Return the thermal variance of each direction, with a row per time."""
-        return self.relaxed * (2 * self.temperature - self.temperature * self.rates * self.relaxed)
+        spread = self.relaxed * (-self.temperature * self.rates)
+        spread += 2 * self.temperature
+        spread *= self.relaxed
+        return spread
+
+    def _label_power(self) -> np.ndarray:
+        """Return the mean square of the labels along each direction."""
+        return np.append(np.sum(self.directions.loads**2, axis=1) + self.noise, 0.0)
 
     def _train_floor(self) -> float:
         return self.directions.unfit + self.noise * (self.model.samples - len(self.directions.curvatures))
-
-    @staticmethod
-    def _through(matrix: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """Apply a matrix to weights of shape (times, outputs, directions), giving a row per time."""
-        times, outputs, directions = weights.shape
-        return (weights.reshape(times * outputs, directions) @ matrix.T).reshape(times, -1)
 
     def _draw_thermal_noise(self, rng: np.random.Generator) -> None:
         vectors, outputs = self.directions.vectors, self.data.labels.shape[1]
@@ -121,10 +120,11 @@ class Trajectory:
         for i in range(1, len(path)):
             path[i] += decays[i] * path[i - 1]
         bound, free = path[..., :rank], path[..., rank:].reshape(len(path) * outputs, -1)
-        self.residual = self.residual - self._through(self.image, bound)
+        self.residual = self.residual - (bound @ self.image.T).reshape(len(path), -1)
         if rank < size:
             self.residual -= self.data.probe(free.T - vectors @ (free @ vectors).T).T.reshape(len(path), -1)
-        self.train_residual -= (bound * np.sqrt(self.directions.curvatures)).reshape(len(path), -1)
+        cold = self.remaining[:, None, :-1] * self.directions.loads.T
+        self.train_residual = (cold - bound * np.sqrt(self.directions.curvatures)).reshape(len(path), -1)
         self.temperature = 0.0
 
     def _two_time(self) -> dict[str, np.ndarray]:
@@ -138,13 +138,10 @@ class Trajectory:
             kernels[i, : i + 1] = -since[: i + 1] @ weights
             thermal[i, : i + 1] = thermal[: i + 1, i] = (since[: i + 1] * spread[: i + 1]) @ weights
         fitted = self.relaxed[:, :-1] * np.sqrt(self.noise * self.curvatures * self.gains)[:-1]
-        train = self.train_residual @ self.train_residual.T + self.noise * self.remaining @ self.remaining.T
+        misfit = self.remaining * np.sqrt(self._label_power()) if self.train_residual is None else self.train_residual
         return {
-            "correlation": self.residual @ self.residual.T
-            + fitted @ fitted.T
-            + self.data.floor
-            + thermal[..., 0],
-            "noise": (train + self._train_floor()) / samples + thermal[..., 1],
+            "correlation": self.residual @ self.residual.T + fitted @ fitted.T + self.data.floor + thermal[..., 0],
+            "noise": (misfit @ misfit.T + self._train_floor()) / samples + thermal[..., 1],
             "response": kernels[..., 0],
             "memory": kernels[..., 1] / (samples if self.model.reduction == "mean" else 1.0),
         }

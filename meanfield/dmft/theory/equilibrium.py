@@ -10,7 +10,7 @@ from .modes import EIGENVALUE
 from .nodes import node_at, real_nodes
 from .pairs import BIAS, TRAIN, VARIANCE, pair_errors, real_pair_sums, setting_of
 from .problem import Problem
-from .terms import RELATIVE_ERROR, TERMS, THERMAL_TEST, THERMAL_TRAIN, UNCERTAINTY
+from .terms import TERMS, THERMAL_TEST, THERMAL_TRAIN, UNCERTAINTY, uncertainty
 
 
 def equilibrium_terms(
@@ -27,13 +27,15 @@ def equilibrium_terms(
     if min(problem.width, problem.modes) == math.inf:
         # Infinitely many free modes each hold the same thermal error.
         terms[THERMAL_TEST:UNCERTAINTY, (samples == math.inf) & (ridges == 0) & (temperatures > 0)] = math.inf
-    terms[UNCERTAINTY] = 4 * RELATIVE_ERROR * terms.sum(axis=0, where=terms < math.inf)
+    if problem.width == problem.modes < problem.rows:
+        # With samples = width = modes the limits of large size, late time and small ridge do not commute.
+        # Noiseless labels then determine the teacher exactly, at any finite size.
+        terms[VARIANCE, (samples == problem.modes) & (ridges == 0) & (terms[VARIANCE] < math.inf)] = 0.0
+    terms[UNCERTAINTY] = uncertainty(problem, 4 * np.abs(terms).sum(axis=0, where=terms < math.inf))
     return terms
 
 
-def at_ridge(
-    problem: Problem, ridges: np.ndarray, evaluate: Callable[[np.ndarray], np.ndarray]
-) -> np.ndarray:
+def at_ridge(problem: Problem, ridges: np.ndarray, evaluate: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
     """Evaluate functions of ρ at each ridge, taking the limit ρ → 0 where the ridge is 0.
 
     Far below the smallest eigenvalue each is a power of ρ, with an exponent that is 0 or at least ⅓ in size.

@@ -45,13 +45,9 @@ class _Secant:
 def check_supported(model: Regression) -> None:
     """Refuse the models for which the term is not known."""
     if model.width < math.inf:
-        raise ValueError(
-            "finite_size=True needs width=inf: there is no theory of the 1/P term at finite width"
-        )
+        raise ValueError("finite_size=True needs width=inf: there is no theory of the 1/P term at finite width")
     if model.spectrum.rows < math.inf:
-        raise ValueError(
-            "finite_size=True needs rows=inf: there is no theory of the 1/P term for measured rows"
-        )
+        raise ValueError("finite_size=True needs rows=inf: there is no theory of the 1/P term for measured rows")
 
 
 def flow_correction(problem: Problem, times: np.ndarray) -> np.ndarray:
@@ -69,9 +65,7 @@ def equilibrium_correction(problem: Problem) -> np.ndarray:
 
     def at(rho: np.ndarray) -> np.ndarray:
         node = real_nodes(problem, np.array([problem.samples]), rho)
-        with np.errstate(
-            all="ignore"
-        ):  # it diverges at the interpolation threshold, which `corrected` reports
+        with np.errstate(all="ignore"):  # it diverges at the interpolation threshold, which `corrected` reports
             return np.concatenate([part.real.reshape(-1, 1) for part in _transforms(problem, node, node)])
 
     terms = at_ridge(problem, np.array([problem.ridge]), at)[:, 0]
@@ -139,9 +133,7 @@ def _transforms(problem: Problem, left: np.ndarray, right: np.ndarray) -> tuple[
         """Σ weight f^a g^b. Either factor has the divided difference −(itself) g'."""
         firsts = np.cumprod([f] * f_order + [g] * g_order, axis=0)
         seconds = np.cumprod([g2] * (g_order + 1) + [f2] * f_order, axis=0)
-        slope = -reduce(
-            np.add, (pair(weight, *factors) for factors in zip(firsts, seconds[-2::-1], strict=True))
-        )
+        slope = -reduce(np.add, (pair(weight, *factors) for factors in zip(firsts, seconds[-2::-1], strict=True)))
         return _Secant(firsts[-1] @ weight[:, None], (f2**f_order * g2**g_order @ weight)[None], slope)
 
     squares = moment(count, 2, 0)

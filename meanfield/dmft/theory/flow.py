@@ -11,7 +11,7 @@ from .equilibrium import equilibrium_terms
 from .nodes import DF, FREE_SAMPLES, contour_nodes, spectral_gap
 from .pairs import BIAS, TRAIN, fill_pair_errors
 from .problem import Problem
-from .terms import RELATIVE_ERROR, TERMS, THERMAL_TEST, THERMAL_TRAIN, UNCERTAINTY
+from .terms import RELATIVE_ERROR, TERMS, THERMAL_TEST, THERMAL_TRAIN, UNCERTAINTY, uncertainty
 
 _TIMES_AT_ONCE = 4096
 
@@ -40,9 +40,7 @@ def solve_doubled(problem: Problem, solved: Solved) -> Solved:
     unshifted = solved.contours.starts[solved.contours.shifts == 0]
     known = dict(zip(unshifted.tolist(), solved.nodes, strict=False))
     if missing := [start for start in contours.starts.tolist() if start not in known]:
-        known.update(
-            zip(missing, contour_nodes(problem, np.array(missing), np.zeros(len(missing))), strict=True)
-        )
+        known.update(zip(missing, contour_nodes(problem, np.array(missing), np.zeros(len(missing))), strict=True))
     return Solved(contours, np.array([known[start] for start in contours.starts.tolist()]))
 
 
@@ -59,8 +57,7 @@ def moving(times: np.ndarray) -> slice:
 def batches(span: slice) -> list[slice]:
     """Cut a span of times into parts whose weights take little memory."""
     return [
-        slice(first, min(first + _TIMES_AT_ONCE, span.stop))
-        for first in range(span.start, span.stop, _TIMES_AT_ONCE)
+        slice(first, min(first + _TIMES_AT_ONCE, span.stop)) for first in range(span.start, span.stop, _TIMES_AT_ONCE)
     ]
 
 
@@ -71,9 +68,7 @@ def flow_terms(problem: Problem, times: np.ndarray) -> np.ndarray:
     if span.start:
         start = problem.target_power
         terms[BIAS, : span.start], terms[TRAIN, : span.start] = start, start + problem.noise
-        terms[UNCERTAINTY, : span.start] = RELATIVE_ERROR * (
-            start + problem.noise + 1e-30 * problem.temperature
-        )
+        terms[UNCERTAINTY, : span.start] = RELATIVE_ERROR * (start + problem.noise + 1e-30 * problem.temperature)
     if span.stop < len(times):
         at_rest = (np.array([value]) for value in (problem.samples, problem.ridge, problem.temperature))
         terms[:, span.stop :] = equilibrium_terms(problem, *at_rest)
@@ -94,10 +89,8 @@ def _moving_terms(problem: Problem, times: np.ndarray) -> np.ndarray:
     if problem.temperature > 0:
         doubled = solve_doubled(problem, solved)
         weights = laplace.step_weights(doubled.contours)
-        for row, transform in zip(
-            (THERMAL_TEST, THERMAL_TRAIN), thermal_transforms(doubled.nodes), strict=True
-        ):
+        for row, transform in zip((THERMAL_TEST, THERMAL_TRAIN), thermal_transforms(doubled.nodes), strict=True):
             terms[row] = problem.temperature * laplace.invert(weights, doubled.contours, transform)
             terms[UNCERTAINTY] += 4 * np.abs(terms[row])
-    terms[UNCERTAINTY] *= RELATIVE_ERROR
+    terms[UNCERTAINTY] = uncertainty(problem, terms[UNCERTAINTY])
     return terms

@@ -97,9 +97,7 @@ def _tail_table(law: PowerLaw, listed: int, resolution: float) -> np.ndarray:
     octaves = max(1, math.ceil((-math.log(1e-8 * resolution) / a - first) / step))
     smooth = np.exp(first + step * (np.arange(octaves)[:, None] + (1 + _GAUSS_POINTS) / 2))
     index = np.concatenate([np.arange(listed - 3.0, listed + 5), smooth.ravel()])
-    count = np.concatenate(
-        [_END_WEIGHTS + (np.arange(8) < 4), (smooth * (step / 2 * _GAUSS_WEIGHTS)).ravel()]
-    )
+    count = np.concatenate([_END_WEIGHTS + (np.arange(8) < 4), (smooth * (step / 2 * _GAUSS_WEIGHTS)).ravel()])
 
     last = math.exp(first + step * octaves)
     trace_mean, power_mean = last**-a * (a - 1) / (2 * a - 1), last**-a * (b - 1) / (a + b - 1)

@@ -80,9 +80,8 @@ def _checked(nodes: np.ndarray) -> np.ndarray:
 
 
 @summing_kernel
-def _sum_modes(table: np.ndarray, first: int, end: int, kappa: complex, size: float) -> tuple[complex, ...]:
+def _sum_modes(eigenvalues: np.ndarray, counts: np.ndarray, kappa: complex, size: float) -> tuple[complex, ...]:
     """Return Σ κ/(η+κ), Σ η/(η+κ) and Σ ηκ/(η+κ)² over some modes, scaled by `size` against overflow."""
-    eigenvalues, counts = table[EIGENVALUE][first:end], table[COUNT][first:end]
     scale = 1 / size
     shift, height = kappa.real * scale, kappa.imag * scale
     plain_re = plain_im = linear_re = linear_im = square_re = square_im = 0.0
@@ -112,12 +111,12 @@ def _degrees_of_freedom(table: np.ndarray, kappa: complex) -> tuple[float, compl
     `whole` counts the modes above |κ| exactly, so that size − df keeps its digits when the two are close.
     """
     size = max(abs(kappa.real), abs(kappa.imag), 1e-300)
-    split, end = np.int64(0), table.shape[1]
+    split, end = 0, table.shape[1]
     while split < end:
         middle = (split + end) // 2
         split, end = (middle + 1, end) if table[EIGENVALUE, middle] > size else (split, middle)
-    missing, _, large_slope = _sum_modes(table, np.int64(0), split, kappa, size)
-    _, learned, small_slope = _sum_modes(table, split, table.shape[1], kappa, size)
+    missing, _, large_slope = _sum_modes(table[EIGENVALUE, :split], table[COUNT, :split], kappa, size)
+    _, learned, small_slope = _sum_modes(table[EIGENVALUE, split:], table[COUNT, split:], kappa, size)
     return table[RANK, split - 1] if split else 0.0, learned - missing, large_slope + small_slope
 
 
@@ -186,9 +185,7 @@ def _with_slope(sizes: Sizes, node: Node, slope: complex) -> Node:
     unlearned = node.free_rows - slope * (1 / sizes.rows)
     stiff = stiffness(1 / sizes.samples, 1 / sizes.width, node, node.free_samples, unlearned, slope)
     kappa_slope = node.free_rows * node.free_rows / stiff if stiff != 0 else complex(math.inf)
-    return Node(
-        node.rho, node.kappa, node.df, node.free_samples, node.free_width, node.free_rows, kappa_slope
-    )
+    return Node(node.rho, node.kappa, node.df, node.free_samples, node.free_width, node.free_rows, kappa_slope)
 
 
 @kernel

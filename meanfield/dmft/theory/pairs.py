@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numerics.jit import inlined, kernel, summing_kernel
+from ...numerics.roots import magnitude
 from .modes import COUNT, EIGENVALUE, POWER
 from .nodes import KAPPA, Node, node_at, stiffness
 from .problem import Problem
@@ -37,9 +38,7 @@ class Setting(NamedTuple):
 @kernel
 def setting_of(problem: Problem, samples: float) -> Setting:
     null_modes = problem.rows - problem.modes
-    return Setting(
-        1 / samples, 1 / problem.width, 1 / problem.rows, null_modes, problem.null_power, problem.noise
-    )
+    return Setting(1 / samples, 1 / problem.width, 1 / problem.rows, null_modes, problem.null_power, problem.noise)
 
 
 @inlined
@@ -49,7 +48,7 @@ def _times(z: complex, x: float) -> complex:
 
 @inlined
 def _reciprocal(z: complex) -> complex:
-    scale = 1 / (abs(z.real) + abs(z.imag))
+    scale = 1 / magnitude(z)
     z = _times(z, scale)
     return _times(z.conjugate(), scale / (z.real * z.real + z.imag * z.imag))
 
@@ -65,8 +64,9 @@ def pair_errors(setting: Setting, left: Node, right: Node, sums: PairSums) -> tu
         bias *= _reciprocal(both_free)
         unlearned = _times(setting.null_modes + sums.s_s, per_row)
         # The rows times the covariance of f and f', taken from whichever of f and s is small.
-        if (left.df.real + right.df.real) * per_row < 1:
-            spread -= _times(left.df * right.df, per_row)
+        both_learned = _times(left.df * right.df, per_row)
+        if magnitude(both_learned) * per_row < magnitude(both_free):
+            spread -= both_learned
         else:
             spread = _times(unlearned - both_free, 1 / per_row)
     source = _times(bias, per_sample - per_row) + setting.noise * per_sample
@@ -124,9 +124,7 @@ def _single_sums(table: np.ndarray, nodes: np.ndarray, center: float) -> np.ndar
 
 
 @kernel
-def fill_pair_errors(
-    problem: Problem, left: np.ndarray, right: np.ndarray, alone: bool, out: np.ndarray
-) -> None:
+def fill_pair_errors(problem: Problem, left: np.ndarray, right: np.ndarray, alone: bool, out: np.ndarray) -> None:
     """Fill ``out[error, mirrored, j, k]`` for left node j and right node k, or its conjugate if mirrored.
 
     A sum over modes at two nodes is a divided difference of single sums, so a pair costs O(1). Centering

@@ -48,9 +48,7 @@ def natural_problem(
     clock = unit * (model.samples if model.reduction == "sum" else 1.0)
     longest = float(times.max(initial=0.0, where=times < math.inf))
     if longest * clock > LONGEST_TIME:
-        raise ValueError(
-            f"times must be at most {LONGEST_TIME / clock:g} for this model, or inf; got {longest:g}"
-        )
+        raise ValueError(f"times must be at most {LONGEST_TIME / clock:g} for this model, or inf; got {longest:g}")
     natural = times * clock
     natural[natural < SHORTEST_TIME] = 0.0
 
@@ -84,6 +82,4 @@ def natural_rates(model: Regression, unit: float, counts: np.ndarray) -> tuple[n
     if model.ridge > largest:
         raise ValueError(f"ridge must be at most {largest:g} for this model, got {model.ridge:g}")
     ridges = model.ridge / unit / weights
-    return np.where(
-        ridges < SMALLEST_RIDGE, 0.0, ridges
-    ), model.temperature * model.spectrum.outputs / weights
+    return np.where(ridges < SMALLEST_RIDGE, 0.0, ridges), model.temperature * model.spectrum.outputs / weights

@@ -47,9 +47,7 @@ def order_parameters(model: Regression, times: ArrayLike) -> OrderParameters:
     """
     check_type("model", model, Regression)
     times = check_axis("times", times, most=MOST_MATRIX_TIMES)
-    check_size(
-        "the number of times × modes", times.size * len(model.spectrum.eigenvalues), MOST_STORED_VALUES
-    )
+    check_size("the number of times × modes", times.size * len(model.spectrum.eigenvalues), MOST_STORED_VALUES)
     distinct, place = np.unique(times, return_inverse=True)
     problem, natural = natural_problem(model, distinct)
     gap = spectral_gap(problem)
