@@ -73,7 +73,7 @@ def theory():
         report(
             f"new spectrum and `solve`, N = 1e{exponent}",
             best_time(call),
-            note=f"peak {peak_memory(call) / 1e6:.0f} MB",
+            note=f"peak {peak_memory(call) / 1e6:.1f} MB",
         )
     report("`solve` with the 1/P term", best_time(lambda: solve(model, TIMES, finite_size=True)))
     report("`order_parameters`, 200 times", best_time(lambda: order_parameters(model, TIMES)))
@@ -135,17 +135,12 @@ def agreement():
     )
     images, labels = load_digits(return_X_y=True)
     spectrum = mf.Spectrum.from_features(images / 16, 1 - 2 * (labels % 2))
-    for samples, ridge, at_most in (
-        (50, 0.01, 0.07),
-        (200, 0.01, 0.07),
-        (900, 0.01, 0.07),
-        (60, 1e-4, None),
-        (75, 1e-4, None),
-    ):
+    for samples, ridge, at_most in ((50, 0.01, 0.07), (200, 0.01, 0.07), (900, 0.01, 0.07), (80, 1e-4, None)):
         model = Regression(spectrum, samples, ridge)
-        simulation = simulate(model, times, 2000, rng=0, n_jobs=-1)
-        gap = np.abs(mf.compare(solve(model, times), simulation).deviation).max()
-        report(f"real training on digits, P = {samples}, ridge {ridge:g}", gap, at_most, percent)
+        every = np.append(times, np.inf)
+        gaps = np.abs(mf.compare(solve(model, every), simulate(model, every, 2000, rng=0, n_jobs=-1)).deviation)
+        case = f"real training on digits, P = {samples}, ridge {ridge:g}, t ≤ 1000"
+        report(case, gaps[:-1].max(), at_most, percent, f"at t = ∞: {gaps[-1]:.1%}")
 
 
 if __name__ == "__main__":

@@ -88,7 +88,7 @@ def _name(seed: int, piece: range) -> str:
 def _run_piece(
     measure: Callable[..., Arrays], arguments: tuple[Any, ...], seed: int, piece: range
 ) -> tuple[range, Arrays]:
-    streams = [np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(run,))) for run in piece]
+    streams = [np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(run,)))) for run in piece]
     with one_blas_thread():
         return piece, measure(*arguments, streams)
 

@@ -40,6 +40,8 @@ def decompose(features: np.ndarray, labels: np.ndarray, slowest_rate: float, ful
         return Directions(features.T @ vectors / singular, curvatures, vectors.T @ labels, 0.0)
     loads = vectors.T @ (features.T @ labels) / singular[:, None]
     if curvatures[0] > _EIGH_RESOLVES * largest:
+        if len(labels) == len(loads):
+            return Directions(vectors, curvatures, loads, 0.0)
         unfit = np.sum((labels - features @ (vectors @ (loads / singular[:, None]))) ** 2)
     else:  # errors in the smallest loads cancel against this difference
         unfit = np.sum(labels**2) - np.sum(loads**2)

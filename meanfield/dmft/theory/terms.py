@@ -12,7 +12,7 @@ from .problem import Problem
 THERMAL_TEST, THERMAL_TRAIN, UNCERTAINTY = range(3, 6)
 TERMS = UNCERTAINTY + 1
 
-RELATIVE_ERROR = 2e-13
+RELATIVE_ERROR = 5e-13
 """Bounds the error of quadrature, compression and rounding, relative to the sum of the absolute terms."""
 
 
