@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from . import dmft as dmft
     from .errors import ConvergenceError as ConvergenceError
     from .errors import FiniteSizeWarning as FiniteSizeWarning
+    from .models.readouts import Atoms as Atoms
     from .models.spectrum import Spectrum as Spectrum
     from .results.comparison import compare as compare
     from .results.scaling import finite_size_scaling as finite_size_scaling
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Atoms": ".models.readouts",
     "ConvergenceError": ".errors",
     "FiniteSizeWarning": ".errors",
     "Spectrum": ".models.spectrum",

@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
+from .chebyshev import interpolation
 from .jit import kernel, summing_kernel
 
 ORDER = 16
 _BLOCK = 256
-_ANGLES = np.pi * (np.arange(ORDER) + 0.5) / ORDER
-_CHEBYSHEV_POINTS = np.cos(_ANGLES)
-_WEIGHTS_FROM_MOMENTS = np.cos(np.outer(_ANGLES, np.arange(ORDER))) * np.r_[1, np.full(ORDER - 1, 2)] / ORDER
+# Reversed, so that nodes descend like the points.
+_CHEBYSHEV_POINTS, _WEIGHTS_FROM_MOMENTS = (np.ascontiguousarray(array[::-1]) for array in interpolation(ORDER))
 
 
 def compress(points: np.ndarray, masses: np.ndarray, origin: float) -> np.ndarray:
