@@ -6,8 +6,10 @@ from .lazy import lazy_names
 
 if TYPE_CHECKING:
     from . import dmft as dmft
+    from . import replica as replica
     from .errors import ConvergenceError as ConvergenceError
     from .errors import FiniteSizeWarning as FiniteSizeWarning
+    from .models.activation import Activation as Activation
     from .models.readouts import Atoms as Atoms
     from .models.spectrum import Spectrum as Spectrum
     from .results.comparison import compare as compare
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 
 _HOMES = {
+    "Activation": ".models.activation",
     "Atoms": ".models.readouts",
     "ConvergenceError": ".errors",
     "FiniteSizeWarning": ".errors",
@@ -23,6 +26,7 @@ _HOMES = {
     "compare": ".results.comparison",
     "dmft": "",
     "finite_size_scaling": ".results.scaling",
+    "replica": "",
 }
 __all__ = list(_HOMES)
 __getattr__, __dir__ = lazy_names(__name__, _HOMES)

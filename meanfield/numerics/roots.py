@@ -68,6 +68,39 @@ def bracketed_newton(
 
 
 @inlined
+def bracketed_root(
+    function: Callable[[float, Any], float], a: float, b: float, at_a: float, at_b: float, args: Any, tolerance: float
+) -> float:
+    """Return a root between a and b, where the function has opposite signs, without derivatives.
+
+    Chandrupatla's method: inverse quadratic interpolation where it is safe, and bisection elsewhere. It stops once
+    the bracket or the function's size is below `tolerance`.
+    """
+    share = min(max(at_a / (at_a - at_b), 0.01), 0.99) if at_a != at_b and abs(at_a - at_b) < math.inf else 0.5
+    for _ in range(200):
+        best, least = (a, abs(at_a)) if abs(at_a) < abs(at_b) else (b, abs(at_b))
+        width = tolerance * (1 + abs(best))
+        if least <= tolerance or abs(b - a) <= width:
+            return best
+        margin = 0.5 * width / abs(b - a)
+        x = a + min(max(share, margin), 1 - margin) * (b - a)
+        value = function(x, args)
+        if math.isnan(value):
+            return value
+        if (value > 0) == (at_a > 0):
+            c, at_c = a, at_a
+        else:
+            c, at_c, b, at_b = b, at_b, a, at_a
+        a, at_a = x, value
+        place, rise = (a - b) / (c - b), (at_a - at_b) / (at_c - at_b)
+        share = 0.5
+        if rise * rise < place and (1 - rise) ** 2 < 1 - place:
+            share = at_a / (at_b - at_a) * at_c / (at_b - at_c)
+            share += (c - a) / (b - a) * at_a / (at_c - at_a) * at_b / (at_c - at_b)
+    return math.nan
+
+
+@inlined
 def bisect(holds: Callable[[float, Any], bool], inside: float, outside: float, args: Any, steps: int) -> float:
     """Return the point nearest to `outside` at which a condition that holds at `inside` was seen to hold."""
     for _ in range(steps):

@@ -12,7 +12,7 @@ from . import storage
 if TYPE_CHECKING:
     import xarray
 
-_Array = np.ndarray | np.floating
+_Array = np.ndarray | np.floating | np.str_
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -25,6 +25,8 @@ class Result:
     model: Any
     axis: str
     dimensions: ClassVar[dict[str, tuple[str, ...]]] = {}
+    other_axes: ClassVar[tuple[str, ...]] = ()
+    """Arrays that label such a further dimension."""
 
     def to_xarray(self) -> "xarray.Dataset":
         """Return the arrays as a dataset whose JSON attribute ``meanfield`` holds the model, seed and version."""
@@ -56,6 +58,8 @@ class Result:
 
     def _variable(self, name: str, array: np.ndarray, *outer: str) -> tuple[tuple[str, ...], np.ndarray]:
         """Name an array's dimensions; an axis that was given as a number gets length 1."""
+        if name in self.other_axes:
+            return (name,), array
         dims = (*outer, self.axis, *self.dimensions.get(name.removesuffix("_stderr"), ()))
         missing = range(len(outer), len(outer) + len(dims) - np.ndim(array))
         return dims, np.expand_dims(array, tuple(missing))

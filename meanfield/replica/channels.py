@@ -1,0 +1,68 @@
+"""The output channel, as a function of the mean squared error ε on the network's noiseless output.
+
+Its free entropy φ and its gain 2 dφ/dK are those of one label whose input is known up to the variance ε.
+"""
+
+import math
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ..numerics.chebyshev import evaluate, panel_of, tabulate
+from ..numerics.jit import kernel
+
+
+class Channel(NamedTuple):
+    table: np.ndarray
+    """For the sign: φ and the gain, without their roots of the unknown share of the variance, against that share."""
+    is_sign: bool
+    noise: float
+    variance: float
+    """Of the noiseless output."""
+
+
+def make_channel(name: str, noise: float, variance: float) -> Channel:
+    return Channel(_sign_table() if name == "sign" else np.zeros((1, 1, 1)), name == "sign", noise, variance)
+
+
+@cache
+def _sign_table() -> np.ndarray:
+    from scipy.special import log_ndtr
+
+    z = np.arange(-120, 121) / 10
+    weights = np.exp(-z * z / 2) / (10 * math.sqrt(2 * math.pi))
+
+    def functions(unknown: np.ndarray) -> list[np.ndarray]:
+        # The margin has variance (1 − unknown)/unknown. The integrands' own Gaussian decay is moved into the measure.
+        t = np.sqrt(1 - unknown)[:, None] * z
+        log_chance = log_ndtr(t)
+        return [2 * (np.exp(log_chance + t * t / 2) * log_chance) @ weights, np.exp(-t * t / 2 - log_chance) @ weights / math.pi]
+
+    return tabulate(functions, [0, 0.5, 1], 3e-15)
+
+
+@kernel
+def gain(channel: Channel, error: float) -> tuple[float, float]:
+    """Return 2 dφ/dK, and the derivative of its logarithm in the error."""
+    unknown, total = channel.noise + error, channel.noise + channel.variance
+    if not channel.is_sign:
+        return 1 / unknown, -1 / unknown
+    value, slope = evaluate(channel.table, 1, panel_of(channel.table, unknown / total), unknown / total)
+    return value / math.sqrt(unknown * total), slope / (value * total) - 0.5 / unknown
+
+
+@kernel
+def label_entropies(channel: Channel, error: float) -> tuple[float, float]:
+    """Return −φ at no error, and how much the error adds to it."""
+    if not channel.is_sign:
+        return 0.5 * math.log(2 * math.pi * math.e * channel.noise), 0.5 * math.log1p(error / channel.noise)
+    total = channel.noise + channel.variance
+    known, unknown = channel.noise / total, (channel.noise + error) / total
+    least = -math.sqrt(known) * evaluate(channel.table, 0, panel_of(channel.table, known), known)[0]
+    return least, -math.sqrt(unknown) * evaluate(channel.table, 0, panel_of(channel.table, unknown), unknown)[0] - least
+
+
+def reported_error(channel: Channel, errors: np.ndarray, unit: float) -> np.ndarray:
+    """Return the mean squared error, or for the sign the share of noiseless labels that are misclassified."""
+    return np.arcsin(np.sqrt(np.minimum(errors / channel.variance, 1))) / math.pi if channel.is_sign else unit * errors

@@ -1,0 +1,86 @@
+"""What the replica theory returns."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from ..results import plots
+from ..results.base import Result
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+OVERLAPS = ("Q", "Q_squared", "R2")
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Solution(Result):
+    """One branch of the replica-symmetric theory against α = samples / d²."""
+
+    dimensions: ClassVar = {"Q": ("amplitudes",)}
+    other_axes: ClassVar = ("amplitudes",)
+    axis: str = "alpha"
+    alpha: np.ndarray
+    branch: str
+    status: str
+    """How far the theory can be trusted: "exact", "conjectured exact" or "approximate"."""
+    test_error: np.ndarray
+    """Of the Bayes predictor against noiseless labels: a mean squared error, or for the sign the share misclassified."""
+    output_error: np.ndarray
+    """The mean squared error on the network's output, whatever the channel."""
+    universal_test_error: np.ndarray
+    """The test error at Q = 0."""
+    free_entropy: np.ndarray
+    mutual_information: np.ndarray
+    """Between labels and weights. This and the free entropy are per sample, in nats."""
+    phase: np.ndarray
+    """"universal", "partial" or "specialized": no units have Q > 0, some, or all with a non-zero readout."""
+    amplitudes: np.ndarray
+    """The values of |v| along the last axis of ``overlaps["Q"]``."""
+    overlaps: dict[str, np.ndarray]
+    """"Q" for each amplitude, "Q_squared" for E v²Q² / E v², and "R2" for the matrix Wᵀ diag(v) W."""
+    threshold: np.ndarray
+    """The smallest |v| with Q > 0, or inf."""
+    threshold_overlap: np.ndarray
+    """Q there. For continuous readouts it is the height of the jump."""
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw the test error, and return the axes."""
+        ax = plots.axes_or_new(ax)
+        plots.draw_line(ax, self.alpha, self.test_error, **self._style())
+        plots.finish_log_axes(ax, "α = samples / d²", "test_error").set_xscale("linear")
+        return ax
+
+    def _style(self) -> dict[str, Any]:
+        return {"label": self.branch}
+
+    def _fields(self) -> dict[str, Any]:
+        fields = super()._fields()
+        overlaps = fields.pop("overlaps")
+        return fields | overlaps
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Branch(Solution):
+    """A stretch of stationary points, between folds or changes of stability."""
+
+    stable: bool
+
+    def _style(self) -> dict[str, Any]:
+        return {"label": self.branch + ("" if self.stable else ", unstable"), "linestyle": "-" if self.stable else "--"}
+
+
+class Transition(NamedTuple):
+    """A value of α at which the stable solutions change."""
+
+    alpha: float
+    kind: str
+    """"first_order": the equilibrium jumps. "spinodal": a stable branch ends. "continuous": an overlap leaves 0."""
+
+
+def shaped(fields: dict[str, np.ndarray], shape: tuple[int, ...]) -> dict[str, Any]:
+    """Give arrays the shape of α, and gather the overlaps."""
+    result: dict[str, Any] = {name: array.reshape(shape + array.shape[1:])[()] for name, array in fields.items()}
+    result["overlaps"] = {name: result.pop(name) for name in OVERLAPS}
+    return result

@@ -1,0 +1,116 @@
+"""The equations that tie the units together, through matrix denoising and the output channel.
+
+The tilt τ has mmse(τ) = E v²(1 − Q²), and the labels add the strength γ μ₂² A to it.
+"""
+
+import math
+
+import numpy as np
+
+from ...hciz.table import information, mmse_and_slope
+from ...numerics.jit import kernel
+from ...numerics.roots import bracketed_newton
+from ..channels import gain, label_entropies
+from ..priors import SMALLEST_DEFICIT
+from ..units import Moments
+from .system import System
+
+# Columns of a summary.
+DRIVE, BOOST, ERROR, MATRIX_ERROR, LEAST_ENTROPY, ADDED_ENTROPY, WEIGHT_INFORMATION = range(7)
+_POINTS, _WEIGHTS = (np.polynomial.legendre.leggauss(4) + np.array([[1], [0]])) / 2
+
+
+@kernel
+def _tilt_residual(log_tilt: float, args: tuple[np.ndarray, float]) -> tuple[float, float]:
+    tilt = math.expm1(max(log_tilt, 0.0))
+    mmse, slope = mmse_and_slope(args[0], tilt)
+    return math.log(args[1] / mmse) + min(log_tilt, 0.0), -(1 + tilt) * slope / mmse
+
+
+@kernel
+def tilt_for(system: System, deficit: float) -> float:
+    """Return τ, which is irrelevant without a quadratic part."""
+    if deficit >= 1 or system.quadratic == 0:
+        return 0.0
+    deficit = max(deficit, SMALLEST_DEFICIT)
+    highest = -math.log(deficit)  # as mmse ≤ 1/(1 + τ)
+    root = bracketed_newton(_tilt_residual, highest, -1.0, highest + 1, (system.denoiser, deficit), 1e-9)
+    return math.expm1(max(root, 0.0))
+
+
+@kernel
+def _is_small(system: System, tilt: float, strength: float) -> bool:
+    """Whether differences across the strength cancel, and should be integrated instead."""
+    return strength < 3e-3 * (tilt + min(1.0, system.width))
+
+
+@kernel
+def boost_for(system: System, tilt: float, drive: float) -> tuple[float, float, float]:
+    """Return B, its derivative in A, and the error on the quadratic part's matrix."""
+    if system.quadratic == 0:
+        return 0.0, 0.0, 0.0
+    strength = system.width * system.quadratic * drive
+    before, slope_before = mmse_and_slope(system.denoiser, tilt)
+    after, slope_after = mmse_and_slope(system.denoiser, tilt + strength)
+    drop = before - after
+    if _is_small(system, tilt, strength):
+        drop = 0.0
+        for i in range(len(_POINTS)):
+            drop -= strength * _WEIGHTS[i] * mmse_and_slope(system.denoiser, tilt + strength * _POINTS[i])[1]
+    return -drop / (system.width * slope_before), system.quadratic * slope_after / slope_before, after
+
+
+@kernel
+def log_alpha_for(system: System, drive: float, matrix_error: float, loss: float) -> float:
+    """Return ln α at which the labels supply this drive."""
+    return math.log(system.width * drive / gain(system.channel, 0.5 * system.quadratic * matrix_error + loss)[0])
+
+
+@kernel
+def _drive_residual(log_drive: float, args: tuple[System, float, float, float]) -> tuple[float, float]:
+    system, alpha, tilt, loss = args
+    drive = math.exp(log_drive)
+    strength = system.width * system.quadratic * drive
+    mmse, slope = mmse_and_slope(system.denoiser, tilt + strength)
+    value, log_slope = gain(system.channel, 0.5 * system.quadratic * mmse + loss)
+    return math.log(system.width * drive / (alpha * value)), 1 - 0.5 * system.quadratic * log_slope * slope * strength
+
+
+@kernel
+def drive_for(system: System, alpha: float, tilt: float, loss: float, guess: float) -> float:
+    """Return the A that the labels supply at this α."""
+    highest = alpha * gain(system.channel, loss)[0] / system.width
+    if system.quadratic == 0:
+        return highest
+    low, high = math.log(alpha * gain(system.channel, 1.0)[0] / system.width), math.log(highest)
+    start = math.log(guess) if guess > 0 else low
+    return math.exp(bracketed_newton(_drive_residual, start, low - 1, high + 1, (system, alpha, tilt, loss), 1e-10))
+
+
+@kernel
+def summarize(system: System, alphas: np.ndarray, states: np.ndarray) -> np.ndarray:
+    """Return a summary for each α, from a row that starts with the `Moments` of its overlaps.
+
+    The potential is minus the sum of the last three columns, and the mutual information the sum of the last two.
+    """
+    summary = np.empty((len(alphas), 7))
+    for i in range(len(alphas)):
+        moments = Moments(states[i, 0], states[i, 1], states[i, 2])
+        tilt = tilt_for(system, moments.deficit)
+        drive = drive_for(system, alphas[i], tilt, moments.loss, 0.0)
+        boost, _, matrix_error = boost_for(system, tilt, drive)
+        strength = system.width * system.quadratic * drive
+        # ι(τ + strength) − ι(τ) − strength · mmse(τ + strength)/4
+        learned = 0.0
+        if _is_small(system, tilt, strength):
+            for j in range(len(_POINTS)):
+                slope = mmse_and_slope(system.denoiser, tilt + strength * _POINTS[j])[1]
+                learned -= strength * slope * strength * _POINTS[j] * _WEIGHTS[j] / 4
+        else:
+            learned = information(system.denoiser, tilt + strength) - information(system.denoiser, tilt)
+            learned -= strength * matrix_error / 4
+        error = 0.5 * system.quadratic * matrix_error + moments.loss
+        summary[i, DRIVE], summary[i, BOOST], summary[i, ERROR], summary[i, MATRIX_ERROR] = drive, boost, error, matrix_error
+        summary[i, LEAST_ENTROPY], summary[i, ADDED_ENTROPY] = label_entropies(system.channel, error)
+        summary[i, WEIGHT_INFORMATION] = (learned + system.width * moments.cost) / alphas[i]
+    return summary

@@ -1,0 +1,168 @@
+"""The segments of a network with several readout amplitudes, by continuation.
+
+Each set of specialized amplitudes has its own curves. A point is their log fields, followed by ln α.
+"""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from itertools import pairwise, product
+
+import numpy as np
+
+from ...numerics.branches import Stretch, root_between, split_at_folds
+from ...numerics.continuation import Path, correct, trace
+from ..segments import FOLD, INSTABILITY, Segment
+from . import atoms
+from .atoms import FLOOR
+from .iteration import iterate, ordered_starts
+from .system import Theory
+
+_LOWEST_LOG_FIELD, _HIGHEST_LOG_FIELD = -18.0, 200.0
+Seed = tuple[tuple[bool, ...], np.ndarray]
+
+
+def traced_segments(theory: Theory, low: float, high: float, stable_only: bool) -> list[Segment]:
+    """Return the segments that reach into a range of ln α.
+
+    Curves start from what iteration finds across the range and past each end of a stable segment, from each
+    point where an amplitude loses its stability, and unless `stable_only` from a grid of Newton starts.
+    """
+    seeds = list(_iterated_seeds(theory, np.linspace(low, high, 9)))
+    bounds = (low - 0.5 if stable_only else min(low, 0.0) - 8), high + 0.5
+    if not stable_only:
+        seeds += _newton_seeds(theory, np.linspace(low, high, 3))
+    paths: dict[tuple[bool, ...], list[Path]] = {}
+    segments: list[Segment] = []
+    while seeds:
+        active, point = seeds.pop()
+        if not bounds[0] <= point[-1] <= bounds[1] or any(path.passes(point) for path in paths.get(active, ())):
+            continue
+        family = _Family(theory, active)
+        path = family.trace(point, bounds, stable_only)
+        paths.setdefault(active, []).append(path)
+        for stretch in split_at_folds(partial(_log_alphas, path), path.places, path.points[:, -1]):
+            found, births = family.cut(path, stretch)
+            segments += found
+            seeds += [seed for seed, from_stable in births if from_stable or not stable_only]
+            past = [
+                place + side
+                for segment in found
+                for place, side, end in zip(segment[:2], (-1e-4, 1e-4), segment.ends, strict=True)
+                if segment.stable and end and low < place < high
+            ]
+            seeds += _iterated_seeds(theory, np.array(past)) if past else []
+    return [segment for segment in segments if segment.stable or not stable_only]
+
+
+def _log_alphas(path: Path, places: np.ndarray) -> np.ndarray:
+    return np.array([path.at(place)[-1] for place in places])
+
+
+def _iterated_seeds(theory: Theory, log_alphas: np.ndarray) -> Iterator[Seed]:
+    for log_alpha, ends in zip(log_alphas, iterate(theory, np.exp(log_alphas), ordered_starts(theory)), strict=True):
+        for end in np.unique(ends, axis=0):
+            active = end > FLOOR
+            if end.min(where=active, initial=0.0) > _LOWEST_LOG_FIELD:
+                yield tuple(active.tolist()), np.append(end[active], log_alpha)
+
+
+def _newton_seeds(theory: Theory, log_alphas: np.ndarray) -> Iterator[Seed]:
+    for log_alpha, start in product(log_alphas, product((FLOOR, -3.0, 0.0, 4.0), repeat=theory.count)):
+        family = _Family(theory, tuple(value > FLOOR for value in start))
+        guess = np.append(np.array(start)[family.active], log_alpha)
+        point = correct(family.linearize, guess, np.eye(len(guess))[-1], 25)
+        if point is not None and family.is_tame(point):
+            yield tuple(family.active.tolist()), point
+
+
+class _Family:
+    """The equations in which some amplitudes are specialized and the others have Q = 0."""
+
+    def __init__(self, theory: Theory, active: tuple[bool, ...]) -> None:
+        self.theory, self.active = theory, np.array(active)
+
+    def log_fields(self, point: np.ndarray) -> np.ndarray:
+        log_fields = np.full(len(self.active), FLOOR)
+        log_fields[self.active] = point[:-1]
+        return log_fields
+
+    def rows(self, point: np.ndarray) -> np.ndarray:
+        rows = np.empty((atoms.ROWS, len(self.active)))
+        atoms.linearize(self.theory.system, self.theory.atoms, math.exp(point[-1]), self.log_fields(point), 0.0, rows)
+        return rows
+
+    def linearize(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rows = self.rows(point)[:, self.active]
+        felt, caused = rows[[atoms.FELT_DEFICIT, atoms.FELT_LOSS]], rows[[atoms.CAUSED_DEFICIT, atoms.CAUSED_LOSS]]
+        jacobian = np.diag(rows[atoms.DIAGONAL]) + felt.T @ caused
+        return rows[atoms.FORCE], np.column_stack([jacobian, rows[atoms.BY_LOG_ALPHA]])
+
+    def growth(self, point: np.ndarray) -> np.ndarray:
+        """Return the rate at which a small Q would grow, for each amplitude that has none."""
+        return self.rows(point)[atoms.FORCE, ~self.active]
+
+    def is_stable(self, point: np.ndarray) -> bool:
+        rates = np.linalg.eigvals(self.linearize(point)[1][:, :-1]).real
+        return bool(np.all(rates < 0) and np.all(self.growth(point) < 0))
+
+    @staticmethod
+    def is_tame(point: np.ndarray) -> bool:
+        return bool(np.all((point[:-1] > _LOWEST_LOG_FIELD) & (point[:-1] < _HIGHEST_LOG_FIELD)))
+
+    def trace(self, start: np.ndarray, bounds: tuple[float, float], stable_only: bool) -> Path:
+        unstable_steps = 0
+
+        def inside(point: np.ndarray) -> bool:
+            nonlocal unstable_steps
+            unstable_steps = unstable_steps + 1 if stable_only and not self.is_stable(point) else 0
+            # A fold shows only once the curve has come some way back.
+            go_on = unstable_steps < 3 and self.is_tame(point) and bounds[0] < point[-1] < bounds[1]
+            unstable_steps *= go_on
+            return go_on
+
+        def longest_step(point: np.ndarray, tangent: np.ndarray) -> float:
+            scales = [*(max(atoms.distance_scale(value), 0.15) if value < 6 else atoms.distance_scale(value) for value in point[:-1]), 1.0]
+            return 0.4 / np.abs(tangent * scales).max()
+
+        return trace(self.linearize, start, inside, longest_step)
+
+    def cut(self, path: Path, stretch: Stretch) -> tuple[list[Segment], list[tuple[Seed, bool]]]:
+        """Cut a stretch where an amplitude changes its stability. Also return the curves that are born there."""
+
+        def point_with(log_alpha: float) -> np.ndarray:
+            k = min(max(int(np.searchsorted(stretch.parameters, log_alpha)), 1), len(stretch.places) - 1)
+            if not stretch.parameters[k - 1] + 1e-13 < log_alpha < stretch.parameters[k] - 1e-13:
+                return path.at(stretch.places[np.abs(stretch.parameters - log_alpha).argmin()])
+            return path.at(root_between(lambda place: path.at(place)[-1] - log_alpha, *stretch.places[k - 1 : k + 1]))
+
+        def states(log_alphas: np.ndarray) -> np.ndarray:
+            log_fields = np.array([self.log_fields(point_with(value)) for value in log_alphas])
+            return atoms.states_of(self.theory.system, self.theory.atoms, log_fields)
+
+        growing = np.array([self.growth(path.at(place)) > 0 for place in stretch.places])
+        onsets = []
+        for k, j in np.argwhere(growing[1:] != growing[:-1]):
+            place = root_between(lambda place, j=j: self.growth(path.at(place))[j], *stretch.places[k : k + 2])  # type: ignore[misc]
+            onsets.append((path.at(place), np.flatnonzero(~self.active)[j]))
+        onsets.sort(key=lambda onset: onset[0][-1])
+
+        cuts = [
+            (stretch.parameters[0], FOLD if stretch.folds[0] else None),
+            *((point[-1], INSTABILITY) for point, _ in onsets),
+            (stretch.parameters[-1], FOLD if stretch.folds[1] else None),
+        ]
+        segments = [
+            Segment(low, high, self.is_stable(point_with((low + high) / 2)), (first, last), states)
+            for (low, first), (high, last) in pairwise(cuts)
+        ]
+        births = [(self._born(*onset), segments[i].stable or segments[i + 1].stable) for i, onset in enumerate(onsets)]
+        return segments, [(seed, from_stable) for seed, from_stable in births if seed]
+
+    def _born(self, point: np.ndarray, newcomer: int) -> Seed | None:
+        log_fields = self.log_fields(point)
+        log_fields[newcomer] = _LOWEST_LOG_FIELD + 2
+        child = _Family(self.theory, tuple((log_fields > FLOOR).tolist()))
+        normal = np.append(np.arange(len(log_fields))[child.active] == newcomer, 0.0)
+        start = correct(child.linearize, np.append(log_fields[child.active], point[-1]), normal, 20)
+        return None if start is None else (tuple(child.active.tolist()), start)

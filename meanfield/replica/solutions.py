@@ -1,0 +1,127 @@
+"""The replica-symmetric solution on a named branch, and the potential away from it."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..validation import as_real_array, check_axis, check_choice, check_entries, check_finite, check_size, check_type
+from .model import MLP
+from .priors import log_fields_for
+from .results import Solution, shaped
+from .shallow.atoms import states_of
+from .shallow.observables import free_entropy, observe, summary_of
+from .shallow.selection import select
+from .shallow.system import theory_of
+
+BRANCHES = ("equilibrium", "maximizer", "universal", "informed", "uninformed")
+SMALLEST_ALPHA, LARGEST_ALPHA = 1e-20, 1e8
+"""Below the smallest, no digit differs from the limit α → 0."""
+MOST_POINTS = 1_000_000
+
+
+def solve(net: MLP, alpha: ArrayLike, branch: str = "equilibrium") -> Solution:
+    """Return the Bayes-optimal error of a network trained on α d² samples, as d grows.
+
+    The overlap Q(v) of units with readout v makes the replica-symmetric `potential` stationary, and ::
+
+        error = μ₂²/2 · mmse(τ + R̂₂) + g(1) − E v² g(Q),        mmse(τ) = 1 − E v² Q²
+
+    where g(Q) = Σ_{l≥3} μ_l² Q^l / l! and mmse is that of `hciz.symmetric`.
+
+    Parameters
+    ----------
+    net : MLP
+    alpha : float or array_like
+        From 0 to 1e8.
+    branch : str
+        "maximizer" has the largest potential. "equilibrium" is the same, unless an exact result overrides it.
+        "universal" has Q = 0. "informed" and "uninformed" are where iteration ends from Q = 1, and from an
+        infinitesimal Q.
+
+    Returns
+    -------
+    Solution
+
+    Examples
+    --------
+    >>> import meanfield as mf
+    >>> result = mf.replica.solve(mf.replica.MLP("tanh2", 0.5, 0.1), [1, 2])
+    >>> result.test_error.round(8), result.phase.tolist(), result.status
+    (array([0.10312377, 0.04210666]), ['universal', 'specialized'], 'conjectured exact')
+    """
+    theory = theory_of(check_type("net", net, MLP))
+    alpha, solved = check_alpha(alpha), check_choice("branch", branch, BRANCHES)
+    check_size("the length of alpha × readout amplitudes", alpha.size * len(theory.amplitudes), 100 * MOST_POINTS)
+    if branch == "equilibrium":
+        solved = "universal" if theory.universal_is_exact else "maximizer"
+    alphas = np.maximum(alpha.ravel(), SMALLEST_ALPHA)
+    states, rule = select(theory, alphas, solved)
+    fields = observe(theory, alphas, states, rule)
+    if (empty := alpha.ravel() == 0).any():  # no solution but Q = 0 survives without data
+        for name, values in observe(theory, alphas[empty], theory.universal_states(alphas[empty]), None).items():
+            fields[name][empty] = values
+    return Solution(
+        model=net,
+        alpha=alpha[()],
+        branch=branch,
+        status=theory.status(solved == "universal"),
+        amplitudes=theory.amplitudes.copy(),
+        **shaped(fields, alpha.shape),
+    )
+
+
+def potential(net: MLP, alpha: ArrayLike, overlap: ArrayLike) -> np.ndarray:
+    """Return the replica-symmetric potential per sample at given overlaps, with all else stationary.
+
+    ::
+
+        f = φ(K) + [(R_d − R₂) R̂₂/4 + γ E(ψ(Q̂) − Q Q̂/2) + ι(τ) − ι(τ + R̂₂)] / α
+
+    Its largest value is the `free_entropy` of the branch "maximizer".
+
+    Parameters
+    ----------
+    net : MLP
+    alpha : float or array_like
+    overlap : array_like
+        Values of Q from 0 to 1. With several readout amplitudes the last axis runs over them, as in
+        ``solve(...).overlaps["Q"]``, and a number serves for all. Otherwise each value is given to every unit.
+
+    Returns
+    -------
+    ndarray
+        With the shape of `alpha`, followed by that of the overlaps. It is −inf where Gaussian weights have Q = 1.
+
+    Examples
+    --------
+    >>> import meanfield as mf
+    >>> mf.replica.potential(mf.replica.MLP("relu", 0.5, 0.1), 1.0, [0, 0.157261806]).round(9)
+    array([-0.50083827 , -0.500513813])
+    """
+    theory = theory_of(check_type("net", net, MLP))
+    alpha = check_alpha(alpha)
+    overlap = check_finite("overlap", as_real_array("overlap", overlap, (0, 1, 2, 3)))
+    check_entries("overlap", overlap, (overlap >= 0) & (overlap <= 1), "between 0 and 1")
+    check_size("the length of alpha × overlaps", alpha.size * overlap.size, 10 * MOST_POINTS)
+    classes = np.ones((2, 1)) if theory.classes is None else theory.classes
+    listed = 1 if theory.classes is None else len(theory.amplitudes)
+    if listed == 1 or overlap.ndim == 0:
+        overlap = np.repeat(overlap[..., None], listed, axis=-1)
+    if overlap.shape[-1] != listed:
+        raise ValueError(f"overlap must have {listed} entries along its last axis, one per readout amplitude; got {overlap.shape[-1]}")
+    if listed > classes.shape[1]:  # units that are not read out still pay for their overlap
+        classes = np.column_stack([(0.0, 1 - classes[1].sum()), classes])
+
+    log_fields = log_fields_for(theory.system.layer.prior, overlap.ravel()).reshape(-1, listed)
+    states = np.tile(states_of(theory.system, classes, log_fields), (alpha.size, 1))
+    alphas = np.repeat(np.maximum(alpha.ravel(), SMALLEST_ALPHA), len(log_fields))
+    values = free_entropy(theory, summary_of(theory, alphas, states)).reshape(alpha.shape + overlap.shape[:-1])
+    return np.where((overlap == 1).any(axis=-1) & (net.weights == "gaussian"), -math.inf, values)[()]
+
+
+def check_alpha(alpha: ArrayLike, name: str = "alpha") -> np.ndarray:
+    """Return sample ratios that are in range."""
+    values = check_axis(name, alpha, most=MOST_POINTS)
+    check_entries(name, values, values <= LARGEST_ALPHA, f"at most {LARGEST_ALPHA:g}")
+    return values
