@@ -6,6 +6,7 @@ from .lazy import lazy_names
 
 if TYPE_CHECKING:
     from . import dmft as dmft
+    from . import hciz as hciz
     from .errors import ConvergenceError as ConvergenceError
     from .errors import FiniteSizeWarning as FiniteSizeWarning
     from .models.readouts import Atoms as Atoms
@@ -23,6 +24,7 @@ _HOMES = {
     "compare": ".results.comparison",
     "dmft": "",
     "finite_size_scaling": ".results.scaling",
+    "hciz": "",
 }
 __all__ = list(_HOMES)
 __getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -1,0 +1,1 @@
+"""Spherical (Harish-Chandra–Itzykson–Zuber) integrals and matrix denoising."""

@@ -1,0 +1,148 @@
+"""The compiled symmetric denoiser for readouts that are atoms: ascending, nonzero and with E v² = 1."""
+
+import math
+
+import numpy as np
+
+from ..numerics.jit import kernel
+from ..numerics.quadrature import NODES, integrate, smooth_step
+from .integrands import ENERGY, ERROR, MASS, SLOPE, checked_mmse, integrands, set_tolerances
+from .poles import HIGH, LOW, ORIGIN, POLE_MASS, POSITION, RANK, make_poles, split_term, support_pieces
+from .series import moment, series_holds, small_snr_series
+
+# Scratch rows, after those of the integrands. Every loop runs over the nodes of a panel, so that it vectorizes.
+OFFSET, _STRETCH, HEIGHT, _CONSTANT, _REST, _SQUARES, _CUBES, _MOMENT, PULL = range(4, 13)
+ROWS = 14
+_MOST_STEPS = 300
+
+
+@kernel
+def solve_heights(poles: np.ndarray, origin: float, work: np.ndarray) -> None:
+    """At each u = origin + offset, find the t ≥ 0 with Σ m/D = 1, where D = (u − a)² + t, and the sums there.
+
+    Newton's method on 1/Σ(m/D), which is concave in t, rises to the root from a lower bound.
+    """
+    nodes = work.shape[1]
+    total = first = second = 0.0
+    for j in range(poles.shape[1]):
+        mass, distance = poles[POLE_MASS, j], origin - poles[POSITION, j]
+        total, first, second = total + mass, first + mass * distance, second + mass * distance * distance
+    for i in range(nodes):
+        # Jensen's bound, lowered by its own rounding error.
+        offset = work[OFFSET, i]
+        work[HEIGHT, i] = max(0.0, total * (1 - 1e-13) - offset * offset - (2 * offset * first + second) / total)
+    for j in range(poles.shape[1]):
+        mass, shift = poles[POLE_MASS, j], origin - poles[POSITION, j]
+        for i in range(nodes):
+            work[HEIGHT, i] = max(work[HEIGHT, i], mass - (work[OFFSET, i] + shift) ** 2)
+    for _ in range(_MOST_STEPS):
+        if _newton_step(poles, origin, work):
+            break
+    else:
+        work[HEIGHT] = math.nan
+    for i in range(nodes):
+        work[_SQUARES, i] = work[_MOMENT, i] = work[PULL, i] = 0.0
+    for j in range(poles.shape[1]):
+        mass, shift = poles[POLE_MASS, j], origin - poles[POSITION, j]
+        for i in range(nodes):
+            distance = work[OFFSET, i] + shift
+            inverse = 1 / (distance * distance + work[HEIGHT, i])
+            work[PULL, i] += mass * inverse * distance
+            work[_SQUARES, i] += mass * inverse * inverse
+            work[_MOMENT, i] += mass * inverse * inverse * distance
+
+
+@kernel
+def _newton_step(poles: np.ndarray, origin: float, work: np.ndarray) -> bool:
+    """Improve every height, and say whether all are now exact to rounding."""
+    nodes = work.shape[1]
+    for i in range(nodes):
+        work[_CONSTANT, i] = -1.0
+        work[_REST, i] = work[_SQUARES, i] = work[_CUBES, i] = 0.0
+    for j in range(poles.shape[1]):
+        position, mass, rank = poles[POSITION, j], poles[POLE_MASS, j], poles[RANK, j]
+        for i in range(nodes):
+            offset, t = work[OFFSET, i], work[HEIGHT, i]
+            inverse = 1 / ((offset + (origin - position)) ** 2 + t)
+            whole, part = split_term(position, mass, rank, origin + offset, t, inverse)
+            work[_CONSTANT, i] += whole
+            work[_REST, i] += part
+            work[_SQUARES, i] += mass * inverse * inverse
+            work[_CUBES, i] += mass * inverse * inverse * inverse
+    moving = 0
+    for i in range(nodes):
+        above, squares = work[_CONSTANT, i] + work[_REST, i], work[_SQUARES, i]
+        step = max(above * (1 + above) / squares, -work[HEIGHT, i])
+        work[HEIGHT, i] += step
+        moving += abs(step) * work[_CUBES, i] > 1e-8 * squares
+    return moving == 0
+
+
+@kernel
+def eigenvalue_slope(work: np.ndarray, i: int) -> float:
+    """Return dλ/du on the support, after `solve_heights`."""
+    return 2 * (work[HEIGHT, i] * work[_SQUARES, i] + work[_MOMENT, i] ** 2 / work[_SQUARES, i])
+
+
+@kernel
+def _fill_energy(poles: np.ndarray, origin: float, work: np.ndarray) -> None:
+    """Weigh the mass by ∫ ln|λ − λ'| ρ(λ') dλ' = ln|w| + ½ Re G² + γ E[a(u − a)/D + ½ ln(D/|w|²)]."""
+    for i in range(NODES):
+        u, t = origin + work[OFFSET, i], work[HEIGHT, i]
+        inverse = 1 / (u * u + t)
+        energy = ((u * u - t) * inverse * inverse - math.log(inverse)) / 2
+        for j in range(poles.shape[1]):
+            position = poles[POSITION, j]
+            if position != 0:
+                distance = work[OFFSET, i] + (origin - position)
+                square, change = distance * distance + t, position * (position - 2 * u) * inverse
+                # A large rank would magnify the rounding of a ratio near 1.
+                careful = poles[RANK, j] > 2 and change > -0.5
+                logarithm = math.log1p(change) if careful else math.log(square * inverse)
+                energy += poles[RANK, j] * (position * distance / square + logarithm / 2)
+        work[ENERGY, i] = energy * work[MASS, i]
+
+
+@kernel
+def _fill(work: np.ndarray, args: tuple[np.ndarray, float, float, float, float, bool]) -> None:
+    poles, snr, origin, low, high, with_information = args
+    for i in range(work.shape[1]):
+        work[OFFSET, i], work[_STRETCH, i] = smooth_step(work[ROWS - 1, i], low, high)
+    solve_heights(poles, origin, work)
+    for i in range(work.shape[1]):
+        u, stretch = origin + work[OFFSET, i], work[_STRETCH, i]
+        t_slope = -2 * work[_MOMENT, i] / work[_SQUARES, i]
+        y = math.sqrt(work[HEIGHT, i])
+        mass, error, slope = integrands(snr, u, y, t_slope, u + work[PULL, i], eigenvalue_slope(work, i))
+        work[MASS, i], work[ERROR, i], work[SLOPE, i] = mass * stretch, error * stretch, slope * stretch
+    if with_information:
+        _fill_energy(poles, origin, work)
+
+
+@kernel
+def atomic_curve(
+    snrs: np.ndarray, width_ratio: float, values: np.ndarray, probabilities: np.ndarray, with_information: bool
+) -> np.ndarray:
+    """Return rows of mmse, its derivative and the information (0 if not asked for), with NaN on failure."""
+    curve = np.zeros((3, len(snrs)))
+    work, totals, tolerances = np.empty((ROWS, NODES)), np.empty(3 + with_information), np.empty(4)
+    rank = width_ratio / moment(values, probabilities, 4)
+    for point, snr in enumerate(snrs):
+        if series_holds(snr, width_ratio, max(-values[0], values[-1])):
+            curve[0, point], curve[1, point], curve[2, point] = small_snr_series(
+                snr, width_ratio, values, probabilities
+            )
+            continue
+        poles = make_poles(snr, width_ratio, values, probabilities)
+        pieces = support_pieces(poles)
+        set_tolerances(snr, rank, tolerances)
+        totals[:] = 0.0
+        for k in range(len(pieces)):
+            args = (poles, snr, pieces[k, ORIGIN], pieces[k, LOW], pieces[k, HIGH], with_information)
+            # One panel never resolves a whole piece.
+            for half in range(2):
+                integrate(_fill, half / 2, (half + 1) / 2, args, tolerances, totals, work)
+        curve[0, point], curve[1, point] = checked_mmse(snr, totals)
+        if with_information:
+            curve[2, point] = 1 / 8 + totals[ENERGY] / (2 * math.pi)
+    return curve

@@ -1,0 +1,86 @@
+"""Adaptive Gauss–Legendre quadrature of several integrands at once, for use inside kernels."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from .jit import inlined, summing_kernel
+
+NODES = 16
+_POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(NODES)
+_ORDERS = np.array([0, NODES - 6, NODES - 5, NODES - 2, NODES - 1])
+# Rows take values to Legendre coefficients: the mean, two from the middle and the last two.
+_TO_COEFFICIENTS = np.ascontiguousarray(
+    (np.polynomial.legendre.legvander(_POINTS, NODES - 1)[:, _ORDERS] * _WEIGHTS[:, None] * (_ORDERS + 0.5)).T
+)
+_POINTS = (1 + _POINTS) / 2
+_LARGEST_TAIL = 1e4
+_ROUNDING = 1e-14
+_DEEPEST, _MOST_PANELS = 50, 4000
+
+
+@inlined
+def integrate(
+    fill: Callable[[np.ndarray, Any], None],
+    low: float,
+    high: float,
+    args: Any,
+    tolerances: np.ndarray,
+    totals: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """Add the integrals over [low, high] to `totals`, or make them NaN if they cannot be resolved.
+
+    `values` is scratch space with `NODES` columns. ``fill(values, args)`` finds ascending points in its last row, and
+    writes integrand i to row i. Panels are halved until the error of each is below the absolute `tolerances`.
+    """
+    depth, index, width = 0, 0, high - low
+    finished = False
+    for _ in range(_MOST_PANELS):
+        for node in range(NODES):
+            values[-1, node] = low + width * (index + _POINTS[node])
+        fill(values, args)
+        if _add_if_resolved(values, width, tolerances, totals):
+            index += 1
+            while depth > 0 and index % 2 == 0:
+                depth, index, width = depth - 1, index // 2, 2 * width
+            finished = depth == 0
+        else:
+            depth, index, width = depth + 1, 2 * index, width / 2
+        if finished or depth > _DEEPEST:
+            break
+    if not finished:
+        totals[:] = np.nan
+
+
+@inlined
+def smooth_step(position: float, low: float, high: float) -> tuple[float, float]:
+    """Map [0, 1] to [low, high] so that square-root ends become smooth. Return the point and its derivative."""
+    near = min(position, 1 - position)
+    distance = (high - low) * near * near * (3 - 2 * near)
+    return low + distance if position < 0.5 else high - distance, 6 * (high - low) * near * (1 - near)
+
+
+@summing_kernel
+def _add_if_resolved(values: np.ndarray, width: float, tolerances: np.ndarray, totals: np.ndarray) -> bool:
+    for row in range(len(totals)):
+        size = first = second = third = fourth = 0.0
+        for node in range(NODES):
+            value = values[row, node]
+            size += _TO_COEFFICIENTS[0, node] * abs(value)
+            first += _TO_COEFFICIENTS[1, node] * value
+            second += _TO_COEFFICIENTS[2, node] * value
+            third += _TO_COEFFICIENTS[3, node] * value
+            fourth += _TO_COEFFICIENTS[4, node] * value
+        middle, tail = abs(first) + abs(second), abs(third) + abs(fourth)
+        # The rule's error is the coefficient of order 32, four such decays away; count on three, within a limit.
+        decay = max(tail / middle if tail < middle else 1.0, _LARGEST_TAIL ** (-1 / 3))
+        if not (tail <= _ROUNDING * size or width * tail * decay**3 <= tolerances[row]):
+            return False
+    for row in range(len(totals)):
+        mean = 0.0
+        for node in range(NODES):
+            mean += _TO_COEFFICIENTS[0, node] * values[row, node]
+        totals[row] += width * mean
+    return True
