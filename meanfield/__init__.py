@@ -6,6 +6,7 @@ from .lazy import lazy_names
 
 if TYPE_CHECKING:
     from . import dmft as dmft
+    from . import hciz as hciz
     from . import replica as replica
     from .errors import ConvergenceError as ConvergenceError
     from .errors import FiniteSizeWarning as FiniteSizeWarning
@@ -27,6 +28,7 @@ _HOMES = {
     "dmft": "",
     "finite_size_scaling": ".results.scaling",
     "replica": "",
+    "hciz": "",
 }
 __all__ = list(_HOMES)
 __getattr__, __dir__ = lazy_names(__name__, _HOMES)
