@@ -27,8 +27,9 @@ OVERLAP, LOG_DRIVE, LOG_ALPHA = range(MOMENTS, MOMENTS + 3)
 class Graph(NamedTuple):
     system: System
     square: float
-    """v² of the one amplitude, or 0 for a continuum."""
-    population: Population
+    """v² of the one amplitude."""
+    population: Population | None
+    """The continuum, if there is one. Numba compiles only the case that it meets."""
 
 
 @kernel
@@ -41,35 +42,37 @@ def _one_amplitude(log_drive: float, args: tuple[System, float, float, Unit]) ->
 
 
 @kernel
-def _continuum(log_drive: float, args: tuple[Graph, float, float]) -> tuple[float, float]:
-    graph, tilt, place = args
+def _continuum(log_drive: float, args: tuple[System, Population, float, float]) -> tuple[float, float]:
+    system, population, tilt, place = args
     drive = math.exp(log_drive)
-    boost, boost_slope, _ = boost_for(graph.system, tilt, drive)
-    moments, mean_square, by_drive, by_boost = respond(Fields(graph.system.layer, drive, boost), graph.population)
+    boost, boost_slope, _ = boost_for(system, tilt, drive)
+    moments, mean_square, by_drive, by_boost = respond(Fields(system.layer, drive, boost), population)
     slope = by_drive + (by_boost * drive * boost_slope / boost if boost > 0 else 0.0)
     return math.log(mean_square / moments.deficit) - place, slope / (mean_square * moments.deficit)
 
 
 @kernel
-def _solve_point(graph: Graph, place: float, guess: float, point: np.ndarray) -> None:
-    system, (low, high) = graph.system, _LOG_DRIVES
-    may_be_unreachable = system.layer.nonlinear_variance == 0 or graph.square == 0
+def _solve_point(system: System, square: float, population: Population | None, place: float, point: np.ndarray) -> None:
+    """Fill in a point, starting from the drive that it holds."""
+    low, high = _LOG_DRIVES
     log_drive, overlap = high, 0.0
-    if graph.square > 0:
+    if population is None:
         h = math.exp(place)
         unit = unit_at(system.layer, h, math.log1p(h))
-        cost, overlap = cost_at(system.layer.prior, math.log1p(h)) / graph.square, unit.overlap
+        cost, overlap = cost_at(system.layer.prior, math.log1p(h)) / square, unit.overlap
         moments = Moments(unit.deficit * (1 + unit.overlap), unit.loss, cost)
         tilt = tilt_for(system, moments.deficit)
-        args = (system, tilt, graph.square, unit)
-        if not may_be_unreachable or _one_amplitude(high, args)[0] > 0:
-            log_drive = bracketed_newton(_one_amplitude, guess, low, high, args, 1e-10)
+        args = (system, tilt, square, unit)
+        if system.layer.nonlinear_variance > 0 or _one_amplitude(high, args)[0] > 0:
+            log_drive = bracketed_newton(_one_amplitude, point[LOG_DRIVE], low, high, args, 1e-10)
         boost, _, matrix_error = boost_for(system, tilt, math.exp(log_drive))
-    else:
+    if population is not None:
         tilt = tilt_for(system, 1 / (1 + math.exp(place)))
-        log_drive = bracketed_newton(_continuum, guess, low, high, (graph, tilt, place), 1e-10)
+        # Just past the onset of uniform readouts the logarithm is singular, and Newton's steps understate the error.
+        tolerance = 1e-13 if place < -8 and population.is_uniform else 1e-9
+        log_drive = bracketed_newton(_continuum, point[LOG_DRIVE], low, high, (system, population, tilt, place), tolerance)
         boost, _, matrix_error = boost_for(system, tilt, math.exp(log_drive))
-        moments = respond(Fields(system.layer, math.exp(log_drive), boost), graph.population).moments
+        moments = respond(Fields(system.layer, math.exp(log_drive), boost), population).moments
     log_alpha = log_alpha_for(system, math.exp(log_drive), matrix_error, moments.loss)
     point[0], point[1], point[2] = moments
     point[OVERLAP], point[LOG_DRIVE], point[LOG_ALPHA] = overlap, log_drive, min(log_alpha, HIGHEST_LOG_ALPHA)
@@ -80,15 +83,15 @@ def points_at(graph: Graph, places: np.ndarray, guess: float) -> np.ndarray:
     """Return the point at each place, starting each search from the drive of the one before."""
     points = np.empty((len(places), LOG_ALPHA + 1))
     for i in range(len(places)):
-        _solve_point(graph, places[i], guess, points[i])
-        guess = points[i, LOG_DRIVE]
+        points[i, LOG_DRIVE] = points[i - 1, LOG_DRIVE] if i else guess
+        _solve_point(graph.system, graph.square, graph.population, places[i], points[i])
     return points
 
 
 @kernel
 def _log_alpha_excess(place: float, args: tuple[Graph, float, np.ndarray]) -> float:
     graph, log_alpha, point = args
-    _solve_point(graph, place, point[LOG_DRIVE], point)
+    _solve_point(graph.system, graph.square, graph.population, place, point)
     return point[LOG_ALPHA] - log_alpha
 
 

@@ -21,7 +21,7 @@ _LAST_PLACE = 225.0
 def graph_of(net: MLP, rule: int) -> Graph:
     theory = theory_of(net)
     if theory.classes is not None:
-        return Graph(theory.system, theory.classes[0, 0], Population(False, rule, np.zeros(1)))
+        return Graph(theory.system, theory.classes[0, 0], None)
     is_uniform = readout_law(net.readouts) == UNIFORM
     return Graph(theory.system, 0.0, Population(is_uniform, rule, turning_places(theory.system.layer)))
 
@@ -30,7 +30,7 @@ def stable_segments(theory: Theory, rule: int = MAXWELL) -> list[Segment]:
     """Return the stable segments in order of rising overlap, Q = 0 first."""
     limit, specialized = _specialized_segments(theory.net, MAXWELL if theory.classes is not None else rule)
     universal = [Segment(-math.inf, limit, True, (None, INSTABILITY), theory.universal_states)]
-    return universal * (limit > -math.inf) + [segment for segment in specialized if segment.stable]
+    return (universal if limit > -math.inf else []) + [segment for segment in specialized if segment.stable]
 
 
 def all_segments(theory: Theory) -> list[Segment]:
@@ -48,8 +48,8 @@ def all_segments(theory: Theory) -> list[Segment]:
 def _specialized_segments(net: MLP, rule: int) -> tuple[float, list[Segment]]:
     """Return the ln α at which the curve leaves Q = 0, and its segments."""
     theory, graph = theory_of(net), graph_of(net, rule)
-    never_leaves = theory.system.quadratic == 0 and (graph.square > 0 or rule == FROM_BELOW)
-    if never_leaves and graph.square == 0:
+    never_leaves = theory.system.quadratic == 0 and (graph.population is None or rule == FROM_BELOW)
+    if never_leaves and graph.population:
         return math.inf, []
     places, points = _scan(graph)
 
@@ -66,7 +66,7 @@ def _specialized_segments(net: MLP, rule: int) -> tuple[float, list[Segment]]:
         return found
 
     # Of Gaussian readouts some are specialized at every α, though at first too few to change a digit.
-    unbounded = graph.square == 0 and not graph.population.is_uniform
+    unbounded = graph.population is not None and not graph.population.is_uniform
     segments = []
     for stretch in split_at_folds(lambda where: points_near(where)[:, LOG_ALPHA], places, points[:, LOG_ALPHA]):
         low = -math.inf if unbounded and stretch.places[0] == places[0] else stretch.parameters[0]
@@ -78,7 +78,7 @@ def _specialized_segments(net: MLP, rule: int) -> tuple[float, list[Segment]]:
 
 def _scan(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     """Sample the curve, most finely where Q is neither small nor near 1, until α has left all use behind."""
-    first, step = (-70.0, 0.03) if graph.square > 0 else (-120.0 if graph.population.is_uniform else -36.0, 0.08)
+    first, step = (-70.0, 0.03) if graph.population is None else (-120.0 if graph.population.is_uniform else -36.0, 0.08)
     places = 3 * np.sinh(np.arange(math.asinh(first / 3), math.asinh(_LAST_PLACE / 3), step))
     points = points_at(graph, places[places < 12], 0.0)
     while len(points) < len(places) and points[-1, LOG_ALPHA] < HIGHEST_LOG_ALPHA:
