@@ -84,8 +84,8 @@ def _fold(parameter: Vectorized, low: float, high: float, place: float, value: f
     return (place + best.x, sign * best.fun) if best.fun < sign * value else (place, value)
 
 
-def crossings(ranges: Sequence[tuple[float, float]], potentials: Sequence[Vectorized]) -> list[float]:
-    """Return the parameters at which the largest potential passes between two overlapping branches."""
+def crossings(ranges: Sequence[tuple[float, float]], potentials: Sequence[Vectorized]) -> list[tuple[float, int, int]]:
+    """Return each parameter at which the largest potential passes between two overlapping branches, with the two."""
 
     def at(index: int, parameter: float) -> float:
         return potentials[index](np.array([parameter]))[0]
@@ -101,5 +101,5 @@ def crossings(ranges: Sequence[tuple[float, float]], potentials: Sequence[Vector
             tie = root_between(lambda x, i=i, j=j: at(i, x) - at(j, x), grid[k], grid[k + 1], 1e-15)  # type: ignore[misc]
             rivals = (m for m, (start, end) in enumerate(ranges) if m not in (i, j) and start <= tie <= end)
             if all(at(m, tie) <= at(i, tie) for m in rivals):
-                found.append(tie)
+                found.append((tie, i, j))
     return sorted(found)

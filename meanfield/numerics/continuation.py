@@ -33,8 +33,11 @@ class Path(NamedTuple):
         chords, lengths = np.diff(self.points, axis=0), np.diff(self.places)
         shares = np.einsum("ij,ij->i", point - self.points[:-1], chords) / lengths**2
         distances = np.linalg.norm(self.points[:-1] + np.clip(shares, 0, 1)[:, None] * chords - point, axis=1)
-        near = np.flatnonzero(distances < 0.2 * lengths)
-        return any(np.abs(self.at(self.places[i] + shares[i] * lengths[i]) - point).max() < 1e-3 for i in near)
+        for i in np.flatnonzero(distances < 0.2 * lengths):
+            found = correct(self.linearize, self.points[i] + shares[i] * chords[i], chords[i] / lengths[i], 20)
+            if found is not None and np.abs(found - point).max() < 1e-3:
+                return True
+        return False
 
 
 def correct(linearize: Linearization, point: np.ndarray, normal: np.ndarray, most_steps: int) -> np.ndarray | None:

@@ -1,6 +1,7 @@
 """All branches of the replica-symmetric theory in a range of α, and the transitions between them."""
 
 import math
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -61,9 +62,7 @@ def transitions(net: MLP, alpha_range: ArrayLike, branch: str = "equilibrium") -
         for place, end in zip(segment[:2], segment.ends, strict=True)
         if end and low <= place <= high
     ]
-    ranges = [(max(segment.low, low), min(segment.high, high)) for segment in segments]
-    potentials = [lambda where, one=one: ranking(theory, np.exp(where), one.states(where)) for one in segments]
-    found += [(place, "first_order") for place in crossings(ranges, potentials)]
+    found += [(place, "first_order") for place in _jumps(theory, segments, low, high)]
     return [Transition(math.exp(place), kind) for place, kind in sorted(found)]
 
 
@@ -124,6 +123,28 @@ def _segments(theory: Theory, low: float, high: float, stable_only: bool) -> lis
     if theory.count > 1:
         return traced_segments(theory, low, high, stable_only)
     return stable_segments(theory) if stable_only else all_segments(theory)
+
+
+def _jumps(theory: Theory, segments: list[Segment], low: float, high: float) -> list[float]:
+    """Return the values of ln α at which the maximizer jumps."""
+
+    def score(segment: Segment, places: ArrayLike) -> np.ndarray:
+        places = np.atleast_1d(places)
+        return ranking(theory, np.exp(places), segment.states(places))
+
+    ranges = [(max(segment.low, low), min(segment.high, high)) for segment in segments]
+    jumps = [
+        place
+        for place, i, j in crossings(ranges, [partial(score, segment) for segment in segments])
+        # Where one branch grows out of another, rounding lets the two overlap.
+        if np.abs(segments[i].states(np.array([place])) - segments[j].states(np.array([place]))).max() > 1e-6
+    ]
+    if theory.net.noise_variance == 0:  # perfect recovery wins from the very fold at which it appears
+        for one in segments:
+            if one.ends[0] == FOLD and low <= one.low <= high and all(abs(one.low - place) > 1e-9 for place in jumps):
+                rivals = [score(other, one.low) for other in segments if other is not one and other.covers(one.low)]
+                jumps += [one.low] if rivals and score(one, one.low) > np.max(rivals) else []
+    return jumps
 
 
 def _is_continued(segments: list[Segment], ending: Segment, place: float) -> bool:

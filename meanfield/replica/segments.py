@@ -1,7 +1,7 @@
 """Branches of stationary points as the phase finder sees them, whatever theory they come from."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,5 +22,5 @@ class Segment(NamedTuple):
     rule: int | None = None
     """For continuous readouts, the rule for their jumps; None where all Q are 0."""
 
-    def covers(self, log_alphas: np.ndarray) -> np.ndarray:
+    def covers(self, log_alphas: Any) -> Any:
         return (log_alphas >= self.low) & (log_alphas <= self.high)

@@ -132,15 +132,16 @@ def _relax(system: System, classes: np.ndarray, alpha: float, u: np.ndarray, kno
             u[j] = min(max(u[j] + rows[FORCE, j], FLOOR), LARGEST_LOG_FIELD)
     drive = linearize(system, classes, alpha, u, drive, rows)
     _freeze(u, rows)
-    duration = 1.0
-    for _ in range(5000):
+    duration, force = 1.0, np.empty(count)
+    for steps in range(5000):
         # The end that Newton's method predicts.
         stable, largest_force, remaining = _implicit_step(rows, 0.0, step), 0.0, 0.0
         for j in range(count):
             trial[j] = min(max(u[j] + step[j], FLOOR), LARGEST_LOG_FIELD)
             largest_force = max(largest_force, abs(rows[FORCE, j]))
             remaining = max(remaining, abs(step[j]) * max(distance_scale(u[j]), distance_scale(trial[j])))
-        if largest_force < 1e-14:
+        # At a threshold without noise the force vanishes faster than the Jacobian can tell.
+        if largest_force < (1e-14 if steps < 1000 else 1e-10):
             return True
         if stable and remaining < 1e-10:
             for j in range(count):
@@ -169,15 +170,19 @@ def _relax(system: System, classes: np.ndarray, alpha: float, u: np.ndarray, kno
             continue
         trial_drive = linearize(system, classes, alpha, trial, drive, trial_rows)
         _freeze(trial, trial_rows)
+        # The change that the step would need in order to be exact, against the step itself.
+        for j in range(count):
+            rows[FORCE, j], force[j] = trial_rows[FORCE, j] - step[j] / duration, rows[FORCE, j]
+            if min(u[j], trial[j]) <= FLOOR and step[j] <= 0:
+                rows[FORCE, j] = 0.0
+        _implicit_step(rows, 1 / duration, step)
         size = surprise = 0.0
         for j in range(count):
-            scale = max(distance_scale(u[j]), distance_scale(trial[j]))
-            size = max(size, scale * abs(rows[FORCE, j]))
-            if min(u[j], trial[j]) > FLOOR or step[j] > 0:
-                surprise = max(surprise, scale * abs(trial_rows[FORCE, j] - step[j] / duration))
+            scale, rows[FORCE, j] = max(distance_scale(u[j]), distance_scale(trial[j])), force[j]
+            size, surprise = max(size, scale * abs(trial[j] - u[j])), max(surprise, scale * abs(step[j]))
         if math.isnan(trial_drive):
             return False
-        if surprise > 0.5 * size + 1e-13 and duration > 0.25:
+        if surprise > 0.4 * size + 1e-11 and duration > 0.25:
             duration /= 4
             continue
         for j in range(count):
