@@ -21,6 +21,8 @@ class Dataset(NamedTuple):
     eigenvalues: np.ndarray
     power: np.ndarray
     residual: float
+    rounding: np.ndarray
+    """For each column of `features`, the norm of the error that it may carry from rounding in the input."""
 
 
 def precision_of(array: np.ndarray) -> float:
@@ -54,8 +56,10 @@ def decompose_kernel(gram: ArrayLike, targets: ArrayLike) -> Dataset:
     # Entry (i, j) is uncertain by precision * sqrt(K_ii K_jj), and negative eigenvalues show the real noise.
     diagonal = np.abs(matrix.diagonal())
     entry_noise = precision * np.sqrt(diagonal.sum() * np.einsum("ik,ik,i->k", vectors, vectors, diagonal))
-    kept = values > np.maximum(entry_noise + solver_noise, -4 * values[-1])
-    return _project(vectors[:, kept], np.sqrt(values[kept]) * math.sqrt(unit), labels)
+    noise = np.maximum(entry_noise + solver_noise, -4 * values[-1])
+    kept = values > noise
+    singular = np.sqrt(values[kept]) * math.sqrt(unit)
+    return _project(vectors[:, kept], singular, singular * (noise[kept] / values[kept]), labels)
 
 
 def decompose_features(X: ArrayLike, targets: ArrayLike) -> Dataset:
@@ -73,8 +77,9 @@ def decompose_features(X: ArrayLike, targets: ArrayLike) -> Dataset:
     size_squared = np.einsum("kj,kj,j->k", right, right, matrix.sum(axis=0))
     size_squared += np.einsum("ik,ik,i->k", left, left, matrix.sum(axis=1))
     solver_noise = 4 * math.sqrt(max(matrix.shape)) * _DOUBLE * singular[0]
-    kept = singular > 4 * precision_of(given) * np.sqrt(size_squared) + solver_noise
-    return _project(left[:, kept], singular[kept] * unit, labels)
+    entry_noise = precision_of(given) * np.sqrt(size_squared)
+    kept = singular > 4 * entry_noise + solver_noise
+    return _project(left[:, kept], singular[kept] * unit, (entry_noise[kept] + solver_noise) * unit, labels)
 
 
 def _check_targets(targets: ArrayLike, rows: int, partner: str) -> np.ndarray:
@@ -101,7 +106,7 @@ def _check_symmetric(matrix: np.ndarray, unit: float, tolerance: float) -> None:
         )
 
 
-def _project(vectors: np.ndarray, singular: np.ndarray, targets: np.ndarray) -> Dataset:
+def _project(vectors: np.ndarray, singular: np.ndarray, rounding: np.ndarray, targets: np.ndarray) -> Dataset:
     rows = len(targets)
     loads = vectors.T @ targets
     residual = float(np.sum((targets - vectors @ loads) ** 2))
@@ -113,4 +118,5 @@ def _project(vectors: np.ndarray, singular: np.ndarray, targets: np.ndarray) -> 
         singular**2 / rows,
         loads**2 / rows,
         residual / rows,
+        rounding,
     )

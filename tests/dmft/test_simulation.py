@@ -36,7 +36,7 @@ SPECTRUM_OF_ROWS = replace(OWN_ROWS)
 def test_one_run_against_matrix_exponentials(spectrum, samples, width):
     model = Regression(spectrum, samples, 0.3, 0.05, 0.2, width)
     run = Trajectory(model, np.array([0.02, 0.7]), False, np.random.default_rng(1))
-    found, (A, y, probe, _, target, floor) = run.measure(MATRICES), run.data
+    found, (A, y, probe, _, target, floor, _) = run.measure(MATRICES), run.data
     identity = np.eye(A.shape[1])
     inverse, Q = np.linalg.inv(A.T @ A + 0.3 * identity), probe(identity)
     noise, heat = 0.2 * spectrum.outputs + floor, 0.05 * spectrum.outputs
@@ -162,3 +162,47 @@ def test_few_runs_have_no_nan(runs):
     assert result.runs.test_error.shape == (runs,) and result.bias_stderr == np.inf
     for one in (result, mf.compare(solve(model, 1.0), result)):
         assert not any(np.isnan(array).any() for _, array in one.variables().values())
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-7), (np.float32, 1e-2)])
+@pytest.mark.parametrize("samples", [80, 150])
+def test_rounding_in_a_gram_matrix_is_not_learned(dtype, tolerance, samples):
+    """Rare pixels leave null directions in the training set, which a Gram matrix knows only to its precision."""
+    images, labels = load_digits(return_X_y=True)
+    X, y = images[:600] / 17, 1 - 2 * (labels[:600] % 2)
+    expected, found = (
+        simulate(Regression(spectrum, samples), np.inf, 12, rng=0)
+        for spectrum in (mf.Spectrum.from_features(X, y), mf.Spectrum.from_kernel((X @ X.T).astype(dtype), y))
+    )
+    assert_allclose(found.runs.test_error, expected.runs.test_error, rtol=tolerance)
+
+
+@pytest.mark.parametrize(("dtype", "tolerance"), [(np.float64, 1e-7), (np.float32, 2e-2)])
+def test_repeated_rows_are_fitted_by_their_mean_label(dtype, tolerance):
+    rng = np.random.default_rng(0)
+    points = np.tile(rng.standard_normal((150, 3)), (2, 1))
+    y = np.sin(points[:, 0]) + 0.1 * rng.standard_normal(300)
+    gram = np.exp(-0.2 * np.sum((points[:, None] - points) ** 2, axis=-1))
+    train = np.random.default_rng(0).choice(300, 40, replace=False)
+    assert len(set(train % 150)) < 40
+    squares = (gram[:, train] @ np.linalg.pinv(gram[np.ix_(train, train)], 1e-12) @ y[train] - y) ** 2
+    model = Regression(mf.Spectrum.from_kernel(gram.astype(dtype), y), 40)
+    found = Trajectory(model, np.array([np.inf]), False, np.random.default_rng(0)).measure(())
+    assert_allclose(found["test_error"], np.delete(squares, train).mean(), rtol=tolerance)
+    assert_allclose(found["train_error"], squares[train].mean(), rtol=tolerance)
+
+
+def test_half_precision_keeps_the_weak_directions_that_a_ridge_damps():
+    X, y = gaussian_rows()
+    X = X.astype(np.float16)
+    found, expected = (
+        simulate(Regression(mf.Spectrum.from_features(one, y), 120, 1e-3), np.inf, 4, rng=0).runs.test_error
+        for one in (X, X.astype(float))
+    )
+    assert_allclose(found, expected, rtol=1e-6)
+
+
+def test_ridge_lets_thermal_noise_be_drawn_on_a_steep_spectrum():
+    model = Regression(mf.Spectrum([1, 1e-30], [1, 1]), 200, 10.0, 2.0)
+    result = simulate(model, np.inf, 400, sample_noise=True, rng=0)
+    assert abs(result.test_error - solve(model, np.inf).test_error) < 4 * result.test_error_stderr < 0.01

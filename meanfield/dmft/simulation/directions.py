@@ -24,16 +24,21 @@ class Directions(NamedTuple):
     """The squared norm of the labels outside the span of U."""
 
 
-def decompose(features: np.ndarray, labels: np.ndarray, slowest_rate: float, full_rank: bool) -> Directions:
+def decompose(data: Draw, labels: np.ndarray, slowest_rate: float, orthogonal: bool) -> Directions:
     """Diagonalize the smaller Gram matrix, or take an SVD if training is sensitive to its rounding.
 
-    Curvatures far below `slowest_rate`, the ridge plus the inverse of the last time, do not matter.
+    Curvatures far below `slowest_rate`, the ridge plus the inverse of the last time, do not matter. Their
+    directions are `orthogonal` only on request.
     """
+    features = data.features
     wide = features.shape[0] < features.shape[1]
     curvatures, vectors = np.linalg.eigh(features @ features.T if wide else features.T @ features)
     largest = curvatures[-1]
-    if largest <= 0 or curvatures[0] + slowest_rate < _EIGH_RESOLVES * largest:
-        return _decompose_precisely(features, labels, slowest_rate, full_rank)
+    resolved = _EIGH_RESOLVES * largest
+    if data.rounding is not None:
+        resolved = max(resolved, float(np.sum(data.rounding**2)))
+    if largest <= 0 or curvatures[0] + (0.0 if orthogonal else slowest_rate) < resolved:
+        return _decompose_precisely(data, labels, slowest_rate)
     curvatures = np.maximum(curvatures, _EPS * largest)
     singular = np.sqrt(curvatures)
     if wide:
@@ -48,18 +53,23 @@ def decompose(features: np.ndarray, labels: np.ndarray, slowest_rate: float, ful
     return Directions(vectors, curvatures, loads, float(unfit))
 
 
-def _decompose_precisely(features: np.ndarray, labels: np.ndarray, slowest_rate: float, full_rank: bool) -> Directions:
-    left, singular, right = np.linalg.svd(features, full_matrices=False)
+def _decompose_precisely(data: Draw, labels: np.ndarray, slowest_rate: float) -> Directions:
+    left, singular, right = np.linalg.svd(data.features, full_matrices=False)
     curvatures = singular**2
-    if full_rank and curvatures[-1] + slowest_rate < _SVD_RESOLVES * curvatures[0]:
+    kept = curvatures > _SVD_NOISE * curvatures[0]
+    if data.rounding is not None:
+        # Repeated rows and rare features leave null directions, which rounding in the input has lifted.
+        errors = right * data.rounding if data.rounding.ndim == 1 else right @ data.rounding.T
+        kept &= curvatures + slowest_rate > np.sum(errors**2, axis=1)
+    elif curvatures[-1] + slowest_rate < _SVD_RESOLVES * curvatures[0]:
         raise ConvergenceError(
             "the training set's eigenvalues span more than 22 decades, which double precision cannot resolve; "
             "use a larger ridge, shorter times or fewer samples"
         )
-    rank = np.count_nonzero(curvatures > _SVD_NOISE * curvatures[0])
-    loads = left[:, :rank].T @ labels
-    unfit = float(np.sum((labels - left[:, :rank] @ loads) ** 2)) if rank < len(labels) else 0.0
-    return Directions(right[:rank].T, curvatures[:rank], loads, unfit)
+    left = left[:, kept]
+    loads = left.T @ labels
+    unfit = float(np.sum((labels - left @ loads) ** 2)) if len(loads) < len(labels) else 0.0
+    return Directions(right[kept].T, curvatures[kept], loads, unfit)
 
 
 def free_gain(data: Draw, vectors: np.ndarray, gains: np.ndarray) -> float:

@@ -23,6 +23,8 @@ class Draw(NamedTuple):
     target: np.ndarray
     floor: float = 0.0
     """Unlearnable power that is not in `target`. It also acts as label noise."""
+    rounding: np.ndarray | None = None
+    """For measured rows, ``features @ θ`` is uncertain by ``|rounding @ θ|``. A vector stands for a diagonal."""
 
 
 def draw(model: Regression, rng: np.random.Generator) -> Draw:
@@ -81,10 +83,12 @@ def _draw_own_rows(dataset: Dataset, samples: int, projection: np.ndarray | None
     scales = np.full((len(features), 1), 1 / math.sqrt(len(features) - samples))
     scales[chosen] = 0.0
     size = float(np.einsum("ij,ij->i", features, features) @ scales[:, 0] ** 2)
+    rounding = dataset.rounding * math.sqrt(samples / len(features))
     return Draw(
         features[chosen],
         dataset.targets[chosen],
         lambda weights: scales * (features @ weights),
         size,
         scales * dataset.targets,
+        rounding=rounding if projection is None else rounding[:, None] * projection,
     )

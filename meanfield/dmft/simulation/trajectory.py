@@ -30,8 +30,7 @@ class Trajectory:
         draw_heat = sample_noise and self.temperature > 0
 
         # Drawing thermal noise needs orthogonal directions even where their curvature does not matter.
-        slowest_rate = 0.0 if draw_heat else ridge + 1 / max(times[-1], 1e-300)
-        self.directions = decompose(self.data.features, labels, slowest_rate, model.spectrum.dataset is None)
+        self.directions = decompose(self.data, labels, ridge + 1 / max(times[-1], 1e-300), orthogonal=draw_heat)
         vectors, curvatures, loads, _ = self.directions
         self.image = self.data.probe(vectors)
         gains = np.einsum("ij,ij->j", self.image, self.image)
