@@ -179,3 +179,14 @@ def test_whole_range_is_solved(spectrum, samples, ridge, width, times):
     finite = np.isfinite(result.test_error)
     assert np.all(result.numerical_error[finite] <= 1e-9 * (result.test_error + result.train_error)[finite])
     assert np.all(np.isinf(np.array(times)[~finite]))
+
+
+@pytest.mark.skipif(not reference.HAS_EXTENDED_PRECISION, reason="this platform has no extended precision")
+@pytest.mark.parametrize("age", [1.0001e4, 9.999e4])
+def test_numerical_error_has_a_margin_at_both_ends_of_a_decade(age):
+    model = Regression(mf.Spectrum.power_law(1.5, 9, 3000), 999)
+    time = age * first_time(model)
+    result = solve(model, time)
+    expected, floor = reference.errors(model, time)
+    for name in FIELDS:
+        assert abs(getattr(result, name) - expected[name]) <= result.numerical_error / 3 + floor, name

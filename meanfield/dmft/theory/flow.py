@@ -86,6 +86,8 @@ def _moving_terms(problem: Problem, times: np.ndarray) -> np.ndarray:
         fill_pair_errors(problem, nodes, nodes, True, transforms)
         inverted = laplace.invert_on_diagonal(weights[span], transforms)
         terms[:THERMAL_TEST, span], terms[UNCERTAINTY, span] = inverted[:-1], inverted[-1]
+    # The absolute terms grow along a contour's decade, while the quadrature is worst at its start.
+    terms[UNCERTAINTY] *= 3 * solved.contours.starts[solved.contours.serving] / times
     if problem.temperature > 0:
         doubled = solve_doubled(problem, solved)
         weights = laplace.step_weights(doubled.contours)
