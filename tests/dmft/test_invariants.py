@@ -190,3 +190,10 @@ def test_numerical_error_has_a_margin_at_both_ends_of_a_decade(age):
     expected, floor = reference.errors(model, time)
     for name in FIELDS:
         assert abs(getattr(result, name) - expected[name]) <= result.numerical_error / 3 + floor, name
+
+
+def test_order_parameters_settle_when_every_row_is_trained_on():
+    model = Regression(mf.Spectrum([1, 0.5, 0.2], [1, 1, 1], rows=3), 3, 1e-6, 0.1)
+    assert_allclose(order_parameters(model, np.inf).correlation, solve(model, np.inf).test_error, rtol=1e-9)
+    with pytest.raises(ValueError, match="times must be finite"):
+        order_parameters(replace(model, ridge=0.0), np.inf)

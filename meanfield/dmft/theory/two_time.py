@@ -82,7 +82,8 @@ def order_parameters(model: Regression, times: ArrayLike) -> OrderParameters:
 
 def _time_to_rest(problem: Problem, gap: float) -> float:
     # Directions that no sample constrains forget their thermal noise at the rate of the ridge alone.
-    unconstrained = problem.samples < min(problem.modes, problem.width)
+    # So do those that the other rows would add, when all rows are trained on and each has its own mode.
+    unconstrained = problem.samples <= min(problem.modes, problem.width)
     slow = unconstrained and (problem.ridge > 0 or problem.temperature > 0)
     rate = problem.ridge if slow else gap
     if rate * LONGEST_TIME < SETTLED:
