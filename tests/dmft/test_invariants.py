@@ -197,3 +197,20 @@ def test_order_parameters_settle_when_every_row_is_trained_on():
     assert_allclose(order_parameters(model, np.inf).correlation, solve(model, np.inf).test_error, rtol=1e-9)
     with pytest.raises(ValueError, match="times must be finite"):
         order_parameters(replace(model, ridge=0.0), np.inf)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e-100, 1e100, 1e200])
+@pytest.mark.parametrize(("rows", "samples", "heat"), [(30, 30, 0.0), (40, 20, 0.1), (np.inf, 16, 0.1)])
+def test_scale_of_errors_does_not_matter(scale, rows, samples, heat):
+    def results(unit):
+        eta = np.arange(1.0, 31) ** -1.5
+        model = Regression(mf.Spectrum(eta, unit * eta, unit * heat, rows), samples, 0, unit * heat, unit * heat)
+        times, finite_size = [0, 1, 1e7, np.inf], rows == np.inf
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", mf.FiniteSizeWarning)
+            curves = solve(model, times, finite_size), learning_curve(model, [5, samples], finite_size)
+        order = order_parameters(model, times[:-1])
+        return [order.correlation, order.noise, *(getattr(curve, name) for curve in curves for name in FIELDS)]
+
+    for found, expected in zip(results(scale), results(1.0), strict=True):
+        assert_allclose(found / scale, expected, rtol=1e-9, atol=1e-12)

@@ -58,7 +58,7 @@ def solve(model: Regression, times: ArrayLike, finite_size: bool = False) -> Tra
     terms = flow_terms(problem, natural)
     if finite_size and model.samples < math.inf:
         terms = corrected(terms, flow_correction(problem, natural), "times", distinct)
-    fields = add_up(without_rounding_below_zero(terms)[:, place.reshape(times.shape)])
+    fields = add_up(problem.error_unit * without_rounding_below_zero(terms)[:, place.reshape(times.shape)])
     return TrainingCurve(model=model, times=times[()], finite_size=finite_size, **fields)
 
 
@@ -98,6 +98,7 @@ def learning_curve(model: Regression, samples: ArrayLike, finite_size: bool = Fa
     replace(model, samples=counts.max())
     problem, _ = natural_problem(model, np.array([math.inf]), counts)
     ridges, temperatures = natural_rates(model, problem.unit, counts)
+    temperatures /= problem.error_unit
     terms = equilibrium_terms(problem, counts, ridges, temperatures)
     if finite_size:
         correction = np.zeros_like(terms)
@@ -105,7 +106,7 @@ def learning_curve(model: Regression, samples: ArrayLike, finite_size: bool = Fa
             one = problem._replace(samples=counts[i], ridge=ridges[i], temperature=temperatures[i])
             correction[:, i] = equilibrium_correction(one)
         terms = corrected(terms, correction, "samples", counts)
-    fields = add_up(without_rounding_below_zero(terms).reshape(-1, *samples.shape))
+    fields = add_up(problem.error_unit * without_rounding_below_zero(terms).reshape(-1, *samples.shape))
     return LearningCurve(model=model, samples=samples[()], finite_size=finite_size, **fields)
 
 

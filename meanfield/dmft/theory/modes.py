@@ -29,6 +29,7 @@ class Modes(NamedTuple):
     table: np.ndarray
     unit: float
     null_power: float
+    largest_power: float
     truncated: bool
     """Whether modes below SMALLEST_EIGENVALUE were counted as null."""
 
@@ -86,7 +87,8 @@ def _compress_listed_modes(spectrum: Spectrum) -> Modes:
     # Late in training −κ comes close to the smallest eigenvalue, so the octaves crowd toward it.
     origin = 0.0 if spectrum.modes == math.inf else eigenvalues[kept - 1] * (1 - 2.0**-10)
     table = compress(eigenvalues[:kept], power[:kept].copy(), origin)
-    return Modes(table, unit, spectrum.residual + float(power[kept:].sum()), kept < len(eigenvalues))
+    null_power = spectrum.residual + float(power[kept:].sum())
+    return Modes(table, unit, null_power, max(float(table[POWER].max()), null_power), kept < len(eigenvalues))
 
 
 def _tail_table(law: PowerLaw, listed: int, resolution: float) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""A regression in natural units: the largest eigenvalue is 1 and the loss is a mean over samples."""
+"""A regression in natural units: the largest eigenvalue is 1, errors are moderate, the loss is a mean over samples."""
 
 import math
 from typing import NamedTuple
@@ -26,6 +26,8 @@ class Problem(NamedTuple):
     temperature: float
     unit: float
     """The largest eigenvalue, in the model's units."""
+    error_unit: float
+    """The unit of power, noise, temperature and errors."""
 
     @property
     def trace(self) -> float:
@@ -60,23 +62,31 @@ def natural_problem(
     if times[-1] == math.inf:
         slowest = np.where((ridges > 0) | (capacities < math.inf), np.minimum(slowest, ridges), slowest)
     modes = compressed_modes(spectrum, capacities, slowest)
+    table, noise = modes.table, model.noise_variance * spectrum.outputs
+    # Far from 1, products of an error and the powers of a vanishing κ would leave the range of floats.
+    size = max(modes.largest_power, noise, model.temperature)
+    error_unit = size if 0 < size < 1e-20 or size > 1e20 else 1.0
+    if error_unit != 1:
+        table = table.copy()
+        table[POWER] /= error_unit
     problem = Problem(
-        modes.table,
+        table,
         float(counts[0]),
         model.width,
         float(spectrum.rows),
         float(modes.table[RANK, -1]) if spectrum.modes < math.inf else math.inf,
-        modes.null_power,
-        model.noise_variance * spectrum.outputs,
+        modes.null_power / error_unit,
+        noise / error_unit,
         float(ridges[0]),
-        float(temperatures[0]),
+        float(temperatures[0]) / error_unit,
         unit,
+        error_unit,
     )
     return problem, natural
 
 
 def natural_rates(model: Regression, unit: float, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return the ridge and the temperature in natural units, for each sample count."""
+    """Return the ridge in natural units, and the temperature of the mean loss, for each sample count."""
     weights = counts if model.reduction == "sum" else np.ones_like(counts)
     largest = LONGEST_TIME * unit * float(weights.min())
     if model.ridge > largest:

@@ -68,6 +68,7 @@ def order_parameters(model: Regression, times: ArrayLike) -> OrderParameters:
     if model.reduction == "mean":
         memory /= model.samples
     for matrix in (correlation, noise):
+        matrix *= problem.error_unit
         np.fill_diagonal(matrix, np.maximum(matrix.diagonal(), 0.0))
 
     place = place.reshape(times.shape)
