@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..validation import as_real_array, check_finite, check_size
+from ..validation import as_real_array, check_entries, check_finite, check_size
 
 MOST_RANK = 20_000
 MOST_ENTRIES = 1_000_000_000
+LARGEST_FEATURE = 1e90
 _DOUBLE, _SINGLE = float(np.finfo(np.float64).eps), float(np.finfo(np.float32).eps)
 
 
@@ -38,7 +39,7 @@ def decompose_kernel(gram: ArrayLike, targets: ArrayLike) -> Dataset:
     check_size("the number of rows of gram", len(given), MOST_RANK)
     labels = _check_targets(targets, len(given), "gram")
     matrix = check_finite("gram", given)
-    unit = _largest_entry("gram", matrix)
+    unit = _largest_entry("gram", matrix, LARGEST_FEATURE**2)
     precision = precision_of(given)
     with np.errstate(over="ignore"):  # a float64 copy of a float32 matrix still carries float32 errors
         coarsest = max(precision, _SINGLE if (matrix.astype(np.float32) == matrix).all() else 0.0)
@@ -69,7 +70,7 @@ def decompose_features(X: ArrayLike, targets: ArrayLike) -> Dataset:
     check_size("the shorter side of X", min(given.shape), MOST_RANK)
     labels = _check_targets(targets, len(given), "X")
     matrix = check_finite("X", given)
-    unit = _largest_entry("X", matrix)
+    unit = _largest_entry("X", matrix, LARGEST_FEATURE)
     matrix /= unit
     left, singular, right = np.linalg.svd(matrix, full_matrices=False)
     # Each mode is judged by the rows and columns it uses, so that a column in small units survives.
@@ -86,13 +87,17 @@ def _check_targets(targets: ArrayLike, rows: int, partner: str) -> np.ndarray:
     labels = as_real_array("targets", targets, (1, 2))
     if len(labels) != rows:
         raise ValueError(f"targets must have one row per row of {partner}: got {len(labels)} for {rows} rows")
-    return check_finite("targets", labels).reshape(rows, -1)
+    labels = check_finite("targets", labels)
+    check_entries("targets", labels, np.abs(labels) <= LARGEST_FEATURE, f"at most {LARGEST_FEATURE:g} in size")
+    return labels.reshape(rows, -1)
 
 
-def _largest_entry(name: str, matrix: np.ndarray) -> float:
+def _largest_entry(name: str, matrix: np.ndarray, most: float) -> float:
     largest = max(matrix.max(), -matrix.min())
     if largest == 0:
         raise ValueError(f"{name} must not be all zeros")
+    if not 1 / most <= largest <= most:
+        raise ValueError(f"the largest entry of {name} must lie between {1 / most:g} and {most:g}, got {largest:g}")
     return float(largest)
 
 

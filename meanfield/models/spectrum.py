@@ -14,6 +14,7 @@ from .spectrum_file import read_spectrum
 
 MOST_MODES = 50_000_000
 STEEPEST_INFINITE_DECAY = 30.0
+WIDEST_SCALE = 1e200
 
 
 class PowerLaw(NamedTuple):
@@ -203,11 +204,16 @@ def _check_modes(eigenvalues: ArrayLike, power: ArrayLike) -> tuple[np.ndarray, 
         raise ValueError(f"power must have one entry per eigenvalue: got {len(power)} for {len(given)} eigenvalues")
     values, power = check_finite("eigenvalues", given), check_finite("power", power)
     largest = values.max()
-    rounding = 8 * math.sqrt(len(values)) * precision_of(given) * max(largest, 0.0)
+    precision = precision_of(given)
+    rounding = min(8 * math.sqrt(len(values)) * precision, math.sqrt(precision)) * max(largest, 0.0)
     check_entries("eigenvalues", values, values >= -rounding, "non-negative up to rounding")
     check_entries("power", power, power >= 0, "non-negative")
     if largest <= 0:
         raise ValueError("eigenvalues must include a positive one, but all are zero")
+    if not 1 / WIDEST_SCALE <= largest <= WIDEST_SCALE:
+        raise ValueError(
+            f"the largest of eigenvalues must lie between {1 / WIDEST_SCALE:g} and {WIDEST_SCALE:g}, got {largest:g}"
+        )
     return values, power
 
 

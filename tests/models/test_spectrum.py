@@ -113,3 +113,19 @@ def test_later_changes_to_the_input_do_not_reach_the_spectrum():
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         call()
+
+
+@pytest.mark.parametrize(
+    ("build", "message"),
+    [
+        (lambda: mf.Spectrum([1e300, 1], [1, 1]), "largest of eigenvalues"),
+        (lambda: mf.Spectrum([1e-300], [1]), "largest of eigenvalues"),
+        (lambda: mf.Spectrum(np.float16([1] * 20_000 + [-1]), np.ones(20_001)), r"eigenvalues\[20000\] is -1"),
+        (lambda: mf.Spectrum.from_features(1e160 * np.eye(2), [1, 1]), "largest entry of X"),
+        (lambda: mf.Spectrum.from_kernel(1e-300 * np.eye(2), [1, 1]), "largest entry of gram"),
+        (lambda: mf.Spectrum.from_features(np.eye(2), [1, -1e160]), r"targets\[1\]"),
+    ],
+)
+def test_numbers_out_of_range_are_refused_by_name(build, message):
+    with pytest.raises(ValueError, match=message):
+        build()
