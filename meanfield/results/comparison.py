@@ -86,9 +86,13 @@ def compare(theory: Result, simulation: Simulated, field: str = "test_error") ->
         raise TypeError(f"theory must be the result of a solver, got {type(theory).__name__}")
     check_type("simulation", simulation, Simulated)
     axis, points = simulation.axis, getattr(simulation, simulation.axis)
-    if theory.axis != axis or not same_points(getattr(theory, axis), points):
+    if theory.axis != axis:
+        raise ValueError(f"theory runs over {theory.axis} but simulation over {axis}; use solve at the same {axis}")
+    if not same_points(getattr(theory, axis), points):
         raise ValueError(f"theory and simulation must have the same {axis}, in the same order")
     shared = [name for name in vars(simulation.runs) if hasattr(theory, name) and name not in simulation.dimensions]
+    if not shared:
+        raise TypeError(f"theory must share a one-dimensional field with simulation; {type(theory).__name__} has none")
     check_choice("field", field, shared)
 
     expected, mean, stderr = (

@@ -93,6 +93,10 @@ def test_comparison():
         mf.compare(simulation, theory)
     with pytest.raises(ValueError, match="field"):
         mf.compare(theory, simulation, "loss")
+    with pytest.raises(ValueError, match="theory runs over samples but simulation over times"):
+        mf.compare(learning_curve(MODEL, [10, 20]), simulation)
+    with pytest.raises(TypeError, match="OrderParameters has none"):
+        mf.compare(order_parameters(MODEL, [0, 1]), simulation)
 
 
 def test_fitted_intervals_cover_the_true_exponent():
