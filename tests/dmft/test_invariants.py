@@ -179,3 +179,38 @@ def test_whole_range_is_solved(spectrum, samples, ridge, width, times):
     finite = np.isfinite(result.test_error)
     assert np.all(result.numerical_error[finite] <= 1e-9 * (result.test_error + result.train_error)[finite])
     assert np.all(np.isinf(np.array(times)[~finite]))
+
+
+@pytest.mark.skipif(not reference.HAS_EXTENDED_PRECISION, reason="this platform has no extended precision")
+@pytest.mark.parametrize("age", [1.0001e4, 9.999e4])
+def test_numerical_error_has_a_margin_at_both_ends_of_a_decade(age):
+    model = Regression(mf.Spectrum.power_law(1.5, 9, 3000), 999)
+    time = age * first_time(model)
+    result = solve(model, time)
+    expected, floor = reference.errors(model, time)
+    for name in FIELDS:
+        assert abs(getattr(result, name) - expected[name]) <= result.numerical_error / 3 + floor, name
+
+
+def test_order_parameters_settle_when_every_row_is_trained_on():
+    model = Regression(mf.Spectrum([1, 0.5, 0.2], [1, 1, 1], rows=3), 3, 1e-6, 0.1)
+    assert_allclose(order_parameters(model, np.inf).correlation, solve(model, np.inf).test_error, rtol=1e-9)
+    with pytest.raises(ValueError, match="times must be finite"):
+        order_parameters(replace(model, ridge=0.0), np.inf)
+
+
+@pytest.mark.parametrize("scale", [1e-200, 1e-100, 1e100, 1e200])
+@pytest.mark.parametrize(("rows", "samples", "heat"), [(30, 30, 0.0), (40, 20, 0.1), (np.inf, 16, 0.1)])
+def test_scale_of_errors_does_not_matter(scale, rows, samples, heat):
+    def results(unit):
+        eta = np.arange(1.0, 31) ** -1.5
+        model = Regression(mf.Spectrum(eta, unit * eta, unit * heat, rows), samples, 0, unit * heat, unit * heat)
+        times, finite_size = [0, 1, 1e7, np.inf], rows == np.inf
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", mf.FiniteSizeWarning)
+            curves = solve(model, times, finite_size), learning_curve(model, [5, samples], finite_size)
+        order = order_parameters(model, times[:-1])
+        return [order.correlation, order.noise, *(getattr(curve, name) for curve in curves for name in FIELDS)]
+
+    for found, expected in zip(results(scale), results(1.0), strict=True):
+        assert_allclose(found / scale, expected, rtol=1e-9, atol=1e-12)
