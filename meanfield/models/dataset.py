@@ -49,15 +49,15 @@ def decompose_kernel(gram: ArrayLike, targets: ArrayLike) -> Dataset:
     values, vectors = values[::-1] / 2, vectors[:, ::-1]
 
     solver_noise = 4 * math.sqrt(len(matrix)) * _DOUBLE * values[0]
-    if values[-1] < -(64 * coarsest * np.linalg.norm(values) + solver_noise):
+    # Entry (i, j) is uncertain by precision * sqrt(K_ii K_jj), so each mode is judged by the rows that it uses.
+    diagonal = np.abs(matrix.diagonal())
+    sizes = np.sqrt(diagonal.sum() * np.einsum("ik,ik,i->k", vectors, vectors, diagonal))
+    if (negative := values < -(64 * coarsest * sizes + solver_noise)).any():
         raise ValueError(
-            f"gram must be positive semi-definite, but has the negative eigenvalue {values[-1] * unit:.6g} "
+            f"gram must be positive semi-definite, but has the negative eigenvalue {values[negative][-1] * unit:.6g} "
             f"(the largest is {values[0] * unit:.6g})"
         )
-    # Entry (i, j) is uncertain by precision * sqrt(K_ii K_jj), and negative eigenvalues show the real noise.
-    diagonal = np.abs(matrix.diagonal())
-    entry_noise = precision * np.sqrt(diagonal.sum() * np.einsum("ik,ik,i->k", vectors, vectors, diagonal))
-    noise = np.maximum(entry_noise + solver_noise, -4 * values[-1])
+    noise = np.maximum(precision * sizes + solver_noise, -4 * values[-1])  # negative eigenvalues show the real noise
     kept = values > noise
     singular = np.sqrt(values[kept]) * math.sqrt(unit)
     return _project(vectors[:, kept], singular, singular * (noise[kept] / values[kept]), labels)

@@ -109,5 +109,6 @@ def mean_and_stderr(runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     if len(runs) == 1:
         return mean, np.full_like(mean, np.inf)[()]
     with np.errstate(invalid="ignore"):
-        stderr = runs.std(axis=0, ddof=1) / np.sqrt(len(runs))
+        unit = np.maximum(np.maximum(runs.max(axis=0), -runs.min(axis=0)), 1e-300)  # keeps the squares in range
+        stderr = unit * (runs / unit).std(axis=0, ddof=1) / np.sqrt(len(runs))
     return mean, np.where(np.isfinite(mean), stderr, np.inf)[()]

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
-from ..validation import check_number, check_type
+from ..validation import check_entries, check_number, check_type
 from . import plots
 from .comparison import Comparison, Derived, same_points
 
@@ -25,6 +25,8 @@ class Scaling(Derived):
         **dict.fromkeys(("deviation", "scatter"), ("sizes",)),
         **dict.fromkeys(("deviation_interval", "scatter_interval"), ("bound",)),
     }
+
+    other_axes: ClassVar = ("sizes",)
 
     sizes: np.ndarray
     seed: dict[float, int]
@@ -59,9 +61,6 @@ class Scaling(Derived):
             plots.draw_points(ax, self.sizes, np.abs(values), stderr, color=ax.lines[-1].get_color())
         ax.set_title(f"{plots.label_of(self.axis)} {np.ravel(self.points)[clearest]:g}")
         return plots.finish_log_axes(ax, "size", f"relative to the {self.field}")
-
-    def _variable(self, name: str, array: np.ndarray, *outer: str) -> tuple[tuple[str, ...], np.ndarray]:
-        return (("sizes",), array) if name == "sizes" else super()._variable(name, array, *outer)
 
 
 def finite_size_scaling(comparisons: Mapping[Any, Comparison]) -> Scaling:
@@ -100,6 +99,7 @@ def finite_size_scaling(comparisons: Mapping[Any, Comparison]) -> Scaling:
         for size, one in comparisons.items()
     }
     sizes = np.array(sorted(by_size))
+    check_entries("sizes", sizes, (sizes >= 1e-9) & (sizes <= 1e12), "between 1e-9 and 1e12")
     ordered = [by_size[size] for size in sizes]
     first = ordered[0]
     if not all(one.field == first.field and same_points(one.points, first.points) for one in ordered):

@@ -43,6 +43,7 @@ MODEL = Regression(SPECTRUM, 50, 0.01)
         (lambda: learning_curve(Regression(ROWS, 1), [10, 151]), "samples must not exceed"),
         (lambda: order_parameters(Regression(SPECTRUM, 100), np.inf), "times must be finite"),
         (lambda: order_parameters(MODEL, np.arange(5000)), "size limit"),
+        (lambda: simulate(MODEL, 1e301), "finite times"),
         (lambda: simulate(MODEL, 1, runs=0), "runs"),
         (lambda: simulate(MODEL, 1, runs=10**12), "size limit"),
         (lambda: simulate(MODEL, 1, keep=["weights"]), "keep"),

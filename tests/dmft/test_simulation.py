@@ -144,7 +144,7 @@ def test_steep_spectrum_is_resolved_or_refused():
 
 def test_errors_stay_non_negative_and_divergence_is_inf():
     spectrum = mf.Spectrum.power_law(1.5, modes=100)
-    times = np.r_[np.geomspace(1, 1e8, 17), 1e300, np.inf]
+    times = np.r_[np.geomspace(1, 1e8, 17), 1e200, np.inf]
     result = simulate(Regression(spectrum, 200), times, 5, rng=0)
     assert all(np.all(getattr(result, name) >= 0) for name in FIELDS)
     assert result.test_error[-1] < 1e-20 and result.train_error[-1] < 1e-20
@@ -153,6 +153,12 @@ def test_errors_stay_non_negative_and_divergence_is_inf():
     assert diffusing.test_error[1] == diffusing.test_error_stderr[1] == np.inf
     assert np.isfinite(diffusing.correlation[0]).all() and np.isfinite(diffusing.train_error).all()
     assert mf.compare(solve(model, [1, np.inf]), diffusing).z_score[1] == 0
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e170])
+def test_standard_errors_follow_the_scale_of_the_target(scale):
+    plain, scaled = (simulate(Regression(mf.Spectrum([1, 0.5], [size] * 2), 3), 0.1, 9, rng=0) for size in (1, scale))
+    assert_allclose(scaled.test_error_stderr, scale * plain.test_error_stderr, rtol=1e-10)
 
 
 @pytest.mark.parametrize("runs", [1, 2])

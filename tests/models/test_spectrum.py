@@ -1,4 +1,5 @@
 import numpy as np
+import pandas
 import pytest
 from numpy.testing import assert_allclose
 
@@ -64,6 +65,13 @@ def test_measured_rows_predict_the_population():
     assert naive < 0.8 * expected
 
 
+def test_data_frame_with_columns_of_several_types():
+    frame = pandas.DataFrame({"size": [1.5, 2.0, 0.5], "flag": [True, False, True], "count": [1, 2, 7]})
+    expected = mf.Spectrum.from_features(frame.astype(float), [1, 2, 3]).eigenvalues
+    for one in (frame, frame.convert_dtypes()):
+        assert_allclose(mf.Spectrum.from_features(one, [1, 2, 3]).eigenvalues, expected, rtol=1e-13)
+
+
 def test_rounding_below_zero_is_a_null_mode():
     spectrum = mf.Spectrum([1, 0.5, -1e-17], [1, 2, 3])
     assert (spectrum.eigenvalues.tolist(), spectrum.power.tolist(), spectrum.residual) == (
@@ -101,6 +109,7 @@ def test_later_changes_to_the_input_do_not_reach_the_spectrum():
         (lambda: mf.Spectrum.power_law(2, modes=10.5), "modes must be a whole number"),
         (lambda: mf.Spectrum.power_law(2, modes=1e12), "size limit"),
         (lambda: mf.Spectrum.from_kernel([[1, 2], [2, 1]], [1, 1]), "negative eigenvalue -1 "),
+        (lambda: mf.Spectrum.from_kernel(np.diag([1e6, 3, -1]), [1, 1, 1]), "negative eigenvalue -1 "),
         (lambda: mf.Spectrum.from_kernel([[1, 0.5], [0, 1]], [1, 1]), "symmetric"),
         (lambda: mf.Spectrum.from_kernel(np.ones((2, 3)), [1, 1]), "square"),
         (lambda: mf.Spectrum.from_kernel(np.eye(2), [1, 1, 1]), "targets must have one row"),

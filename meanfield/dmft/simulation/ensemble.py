@@ -18,6 +18,7 @@ from .trajectory import Trajectory
 
 MOST_MATRIX_ENTRIES = 250_000_000
 MOST_PATH_ENTRIES = 50_000_000
+LONGEST_TIME = 1e200
 
 
 def simulate(
@@ -73,6 +74,8 @@ def simulate(
     keep = _check_keep(model, keep)
     sample_noise = check_flag("sample_noise", sample_noise)
     times = check_axis("times", times, most=MOST_MATRIX_TIMES if set(keep) - {"mode_means"} else MOST_TIMES)
+    if times.max(initial=0.0, where=times < math.inf) > LONGEST_TIME or 0 < model.ridge < 1 / LONGEST_TIME:
+        raise ValueError(f"finite times, and the inverse of a positive ridge, must be at most {LONGEST_TIME:g}")
     runs = check_count("runs", runs)
     piece_size = _check_sizes(model, times.size, runs, keep)
 
