@@ -21,15 +21,16 @@ from ..numerics.jit import kernel
 from .atomic import atomic_curve
 from .continuous import continuous_curve
 from .poles import gap_openings
-from .signal import check_converged, degrees_of_freedom, unit_atoms
+from .prior import check_converged, degrees_of_freedom, unit_atoms
 
 _MMSE, _SLOPE, _MEAN, _NUMBERS = range(4)
 _LIMIT, _INFORMATION = FIRST_TERM, FIRST_TERM + 1
 _TERMS = 16
+_SLOPE_TOLERANCE = 1e-11
 _LAST_EDGE = 300.0
 _FIRST_EDGES = np.array([0, 0.25, 0.5, 1, 1.5, 2.25, 3, 4, 5.5, 7.5, 10, 14, 19, 26, 36, 48, *range(64, 290, 16)])
 # The mmse has a term like (s − s₀)³ ln|s − s₀| where a gap opens. Many gaps are each too weak to be worth a mesh.
-_GRADING = 0.5 * 3.0 ** -np.arange(6)
+_GRADING = 0.5 * 3.0 ** -np.arange(5)
 _MOST_GRADED = 4
 
 
@@ -96,11 +97,16 @@ def _cached_table(width_ratio: float, key: Continuum | tuple[bytes, bytes]) -> n
     if isinstance(law, Atoms):
         openings = gap_openings(width_ratio, *unit_atoms(law)[:2], limit * math.expm1(edges[-1]))
         edges = _graded(edges, np.log1p(openings[openings < math.inf] / limit))
-    # Against scale = 1, these weights make the tolerance relative for the mmse and up to 30 times wider for the slope.
-    weights = np.array([[1 / least], [1 / (30 * least)]])
-    table = tabulate(lambda s: weights * scaled(s), edges, tolerance, _TERMS, scale=1.0, most_panels=1000)
-    table[..., FIRST_TERM:] /= weights[..., None]
-    return _completed(table, limit)
+
+    def padded(s: np.ndarray) -> np.ndarray:
+        """Add to the slope a constant per panel, which widens its relative tolerance to its own."""
+        mmse, slope = scaled(s).reshape(2, -1, _TERMS)
+        pad = np.repeat(slope.min(axis=1, keepdims=True) * (_SLOPE_TOLERANCE / tolerance), _TERMS, axis=1)
+        return np.array([mmse, slope + pad, pad])
+
+    table = tabulate(padded, edges, tolerance, _TERMS, most_panels=2000)
+    table[_SLOPE, :, FIRST_TERM:] -= table[-1, :, FIRST_TERM:]
+    return _completed(table[:-1], limit)
 
 
 def _edges_to_limit(scaled: Callable[[np.ndarray], np.ndarray], tolerance: float) -> np.ndarray:

@@ -1,0 +1,149 @@
+"""The compiled denoiser for a product of two Gaussian matrices, with aspect ratio η ≤ 1.
+
+The optimal estimate multiplies each singular value √λ by (1 − ξ)/√x, where ξ = (1 − η)/λ + 2η Re G. Then
+
+    mmse = (1 − ∫ρ λ ξ²)/x = 1/(1 + x) − ∫ρ λ (ξ − 1/(1 + x))²/x,
+
+and the derivative follows the flow dλ/dx = λ(1 − ξ)/x of the eigenvalues.
+"""
+
+import math
+
+import numpy as np
+
+from ..numerics.jit import inlined, kernel
+from ..numerics.quadrature import NODES, integrate, smooth_step
+from .integrands import ENERGY, ERROR, MASS, SLOPE, checked_mmse, set_tolerances
+from .quartic import (
+    INNER,
+    LEAST_EIGENVALUE,
+    OUTER,
+    P_MINUS,
+    P_PLUS,
+    POLE,
+    Q_MINUS,
+    Q_PLUS,
+    ZERO,
+    complex_root,
+    distance_to,
+    eigenvalue_at_odds,
+    inner_root,
+    outer_odds,
+    point_distances,
+    support_in_odds,
+)
+from .transforms import reciprocal
+
+# Below this, the signal changes nothing that a double can hold.
+_LEAST_SNR = 1e-20
+
+
+@inlined
+def product_integrands(
+    snr: float, aspect: float, eigenvalue: float, shrinkage: float, spread: float, spread_slope: float
+) -> tuple[float, float]:
+    """Return what multiplies the density in the integrals of the error and its slope.
+
+    `shrinkage` is ξ, `spread` is (Im ζ)² = (πλρ)², and `spread_slope` is its derivative in λ.
+    """
+    linear = 1 / (1 + snr) if snr < 1 else 0 * snr
+    residual = shrinkage - linear
+    drift = eigenvalue * (shrinkage * (2 - shrinkage) - 2 * snr * linear * linear)
+    drift += 4 * aspect * aspect * (spread_slope - spread / eigenvalue) - (1 - aspect) ** 2 / eigenvalue
+    error = eigenvalue * residual * residual
+    return error, error * shrinkage + residual * drift
+
+
+@kernel
+def _factor(distances: np.ndarray, interval: int, odds: float, first: int, second: int) -> float:
+    """Return |1 + ζ| (for the points p) or |1 + ηζ| (for q) at a real root."""
+    zeros = distance_to(distances, interval, odds, first) * distance_to(distances, interval, odds, second)
+    return zeros / (distance_to(distances, interval, odds, ZERO) * distance_to(distances, interval, odds, POLE))
+
+
+@kernel
+def _height(snr: float, w: complex, beyond: complex) -> float:
+    """Return −Im ζ / Im w."""
+    return 1 / (w.real**2 + w.imag**2) + snr / (beyond.real**2 + beyond.imag**2)
+
+
+@kernel
+def _fill(work: np.ndarray, args: tuple[np.ndarray, float, float, float, float, float]) -> None:
+    distances, snr, aspect, width, low, high = args
+    pole, ratio = distances[ZERO, POLE], 1.0
+    for i in range(NODES):
+        s, stretch = smooth_step(work[-1, i], low, high)
+        inner = math.exp(s)
+        eigenvalue, log_slope, _, _ = eigenvalue_at_odds(distances, INNER, inner)
+        # The outer odds go roughly as the inverse of the inner ones.
+        outer = outer_odds(distances, eigenvalue, ratio / inner)
+        ratio = outer * inner
+        w, beyond = complex_root(distances, snr, aspect, eigenvalue, inner, outer)
+        height = _height(snr, w, beyond)
+        mass = -w.imag * height * log_slope * stretch
+        # ζ summed over the four roots is λ/η − 2 − 2/η, which gives Re ζ from the real ones.
+        outer_factor = _factor(distances, OUTER, outer, Q_MINUS, Q_PLUS)
+        shrinkage = 1 - (aspect * _factor(distances, INNER, inner, P_MINUS, P_PLUS) - outer_factor) / eigenvalue
+        to_roots = (w - distance_to(distances, INNER, inner, ZERO)) * (
+            beyond + distance_to(distances, OUTER, outer, POLE)
+        )
+        spread_slope = -height * ((beyond * beyond * reciprocal(w) + snr * w) * reciprocal(to_roots)).real
+        error, slope = product_integrands(snr, aspect, eigenvalue, shrinkage, (w.imag * height) ** 2, spread_slope)
+        # The entropy of Y, with the inner integral of the logarithmic energy done exactly.
+        square = w.real**2 + w.imag**2
+        change = pole * (pole - 2 * w.real) / square
+        logarithm = math.log1p(change) if change > -0.5 else math.log((beyond.real**2 + beyond.imag**2) / square)
+        factors = snr / width * outer_factor * _factor(distances, INNER, inner, Q_MINUS, Q_PLUS)
+        energy = (
+            aspect * (math.log(square) - 2 * w.real / square) + width * logarithm + (1 - aspect) * math.log(factors)
+        )
+        work[MASS, i], work[ERROR, i], work[SLOPE, i], work[ENERGY, i] = (
+            mass,
+            mass * error,
+            mass * slope,
+            mass * energy / 4,
+        )
+
+
+@kernel
+def product_curve(snrs: np.ndarray, aspect: float, width: float) -> np.ndarray:
+    """Return rows of mmse, its derivative and the information, with NaN on failure."""
+    curve = np.empty((3, len(snrs)))
+    work, totals, tolerances = np.empty((5, NODES)), np.empty(4), np.empty(4)
+    corner = (1 - aspect) ** 2 * math.log1p(-aspect) / aspect if aspect < 1 else 0.0
+    constant = (aspect * math.log(aspect) - 1 - corner) / 4 + aspect / 2
+    for point, snr in enumerate(snrs):
+        if snr < 1e-5 * min(1.0, width):
+            cubic = aspect / width**2
+            curve[0, point], curve[1, point] = 1 / (1 + snr) - cubic * snr**3, -1 / (1 + snr) ** 2 - 3 * cubic * snr**2
+            curve[2, point] = math.log1p(snr) / 2 - cubic * snr**4 / 8
+            continue
+        distances = point_distances(snr, aspect, width)
+        support = support_in_odds(distances)
+        set_tolerances(snr, width / aspect, tolerances)
+        totals[:] = 0.0
+        for k in range(len(support)):
+            args = (distances, snr, aspect, width, support[k, 0], support[k, 1])
+            for half in range(2):
+                integrate(_fill, half / 2, (half + 1) / 2, args, tolerances, totals, work)
+        curve[0, point], curve[1, point] = checked_mmse(snr, totals)
+        curve[2, point] = totals[ENERGY] / math.pi - constant
+    return curve
+
+
+@kernel
+def singular_density(points: np.ndarray, snr: float, aspect: float, width: float) -> np.ndarray:
+    """Return the density of the singular values of Y/√d."""
+    snr = max(snr, _LEAST_SNR)
+    distances, density = point_distances(snr, aspect, width), np.zeros(len(points))
+    for low, high in support_in_odds(distances):
+        top = eigenvalue_at_odds(distances, INNER, math.exp(low))[0]
+        bottom = eigenvalue_at_odds(distances, INNER, math.exp(high))[0]
+        for i, point in enumerate(points):
+            eigenvalue = max(point * point, 2 * LEAST_EIGENVALUE) if aspect == 1 else point * point
+            if point >= 0 and not (eigenvalue <= bottom or eigenvalue >= top):
+                inner = math.exp(inner_root(distances, eigenvalue, low, high))
+                outer = outer_odds(distances, eigenvalue, 1 / inner)
+                w, beyond = complex_root(distances, snr, aspect, eigenvalue, inner, outer)
+                density[i] = 2 * w.imag * _height(snr, w, beyond) / (math.pi * math.sqrt(eigenvalue))
+    return density
