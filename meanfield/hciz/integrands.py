@@ -58,8 +58,8 @@ def mmse_from_integrals(snr: float, error: float, slope: float) -> tuple[float, 
 @kernel
 def set_tolerances(snr: float, rank: float, tolerances: np.ndarray) -> None:
     """Fill in the absolute tolerance of each integral. `rank` is γ/E v⁴, the share of directions that hold signal."""
-    rank = min(rank, 1.0)
-    share = snr / (rank + snr)
+    share = snr / (min(rank, 1.0) + snr)
+    rank = min(max(rank, 0.03), 1.0)  # any less would ask for more than rounding allows
     tolerances[:] = _TOLERANCE
     tolerances[ERROR] *= rank * share
     tolerances[SLOPE] *= 10 * rank * share**1.5

@@ -203,18 +203,19 @@ def _rectangular_point(model: RectangularModel, snr: mpf, digits: int) -> Sequen
         energy += (1 - aspect) * mpmath.log(eigenvalue / abs(1 + aspect * zeta))
         return mass, mass * error, mass * slope, mass * energy / 2
 
-    places = sorted(mpmath.log((1 - edge) ** 2) for edge in _rectangular_edges(aspect, a, b, c))
+    places = sorted(mpmath.log((1 - edge) ** 2) for edge in _rectangular_edges(snr, aspect, a, b, c))
     mmse, slope, energy = _integrals(values_at, list(zip(places[::2], places[1::2], strict=True)), snr, digits)
     corner = (1 - aspect) ** 2 * mpmath.log(1 - aspect) / aspect if aspect < 1 else 0
     return mmse, slope, energy - (aspect * mpmath.log(aspect) - 1 - corner) / 4
 
 
-def _rectangular_edges(aspect: mpf, a: mpf, b: mpf, c: mpf) -> list[mpf]:
-    """Return z = aω at the edges: the real zeros of λ'(ω) z² (1 − z)³, less the third, at which λ ≤ 0."""
+def _rectangular_edges(snr: mpf, aspect: mpf, a: mpf, b: mpf, c: mpf) -> list[mpf]:
+    """Return z = aω at the edges: the real zeros of λ'(ω) z² (1 − z)³ at which λ = (1 + ζ)(1 + ηζ)/ω is positive."""
     coefficients = [-aspect, 3 * aspect, a * a - 3 * aspect - b + c, aspect - 3 * a * a + b + c, 3 * a * a, -a * a]
     try:
         roots = mpmath.polyroots(coefficients, maxsteps=2000, extraprec=2 * mp.prec)
     except mp.NoConvergence as error:
         raise ConvergenceError("the edges of the spectrum could not be found to the digits asked for") from error
-    real = sorted(root.real for root in roots if not root.imag)
-    return real[:2] + real[3:]
+    zetas = {root.real: root.real / a * (1 + snr / (1 - root.real)) for root in roots if not root.imag}
+    # For a square matrix the product vanishes at two zeros, of which the negative one is the edge.
+    return [z for z, zeta in zetas.items() if ((1 + zeta) * (1 + aspect * zeta) < mp.eps) == (z < 0)]

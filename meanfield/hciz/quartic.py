@@ -149,25 +149,29 @@ def complex_root(
 ) -> tuple[complex, complex]:
     """Return w and w − a, from the odds of the real roots.
 
-    The quartic's values at 0, a and p₋ give the distance of w from each; take the better conditioned triangle.
+    The quartic's value at each of the six points gives its distance from w; take the best conditioned triangle.
     """
-    pole, base = distances[ZERO, POLE], distances[ZERO, P_MINUS]
+    pole, base, narrow = distances[ZERO, POLE], distances[ZERO, P_MINUS], distances[P_MINUS, Q_MINUS]
     from_zero = aspect * pole**2 / _product(distances, inner, outer, ZERO)
     from_pole = aspect * (snr * pole) ** 2 / _product(distances, inner, outer, POLE)
-    from_base = eigenvalue * base * distances[POLE, P_MINUS] ** 2 / _product(distances, inner, outer, P_MINUS)
-    if (from_zero + from_base) * pole < (from_zero + from_pole) * base:
-        left, right, span = from_base, from_zero, base
-        shift = 0.0
-    else:
-        left, right, span = from_zero, from_pole, pole
-        shift = pole
+    from_p = eigenvalue * base * distances[POLE, P_MINUS] ** 2 / _product(distances, inner, outer, P_MINUS)
+    if (from_zero + from_p) * pole >= (from_zero + from_pole) * base:
+        u, beyond, y = _apex(from_zero, from_pole, pole)
+        return complex(u, y), complex(beyond, y)
+    _, u, y = _apex(from_p, from_zero, base)
+    if from_p < narrow * base:
+        weight = eigenvalue * distances[ZERO, Q_MINUS] * distances[POLE, Q_MINUS] ** 2
+        y = _apex(from_p, weight / _product(distances, inner, outer, Q_MINUS), narrow)[2]
+    elif from_p < 1e-16 * base * base and narrow == 0:
+        y = math.sqrt(from_p)  # the curve leaves a double zero at a right angle, which rounding would hide
+    return complex(u, y), complex(u - pole, y)
+
+
+@kernel
+def _apex(left: float, right: float, span: float) -> tuple[float, float, float]:
+    """From a point's squared distances to both ends of a segment, return its offset from each and its height."""
     after, before = (left - right + span * span) / (2 * span), (left - right - span * span) / (2 * span)
-    if aspect == 1 and from_base < 1e-16 * base * base:
-        t = from_base  # the curve leaves the double zero at a right angle, which rounding would hide
-    else:
-        t = left - after * after if left < right else right - before * before
-    y = math.sqrt(max(t, 0.0))
-    return complex(before if shift == 0 else after, y), complex(before + (shift - pole), y)
+    return after, before, math.sqrt(max(left - after * after if left < right else right - before * before, 0.0))
 
 
 @kernel
