@@ -6,8 +6,8 @@ import numpy as np
 
 from ..numerics.jit import kernel
 from ..numerics.quadrature import NODES, integrate, smooth_step
-from .integrands import ENERGY, ERROR, MASS, SLOPE, checked_mmse, integrands, set_tolerances
-from .poles import HIGH, LOW, ORIGIN, POLE_MASS, POSITION, RANK, make_poles, split_term, support_pieces
+from .integrands import ENERGY, ERROR, MASS, SLOPE, checked_mmse, integrands, mmse_from_integrals, set_tolerances
+from .poles import HIGH, LOW, NECK, ORIGIN, POLE_MASS, POSITION, RANK, make_poles, split_term, support_pieces
 from .series import moment, series_holds, small_snr_series
 
 # Scratch rows, after those of the integrands. Every loop runs over the nodes of a panel, so that it vectorizes.
@@ -120,29 +120,59 @@ def _fill(work: np.ndarray, args: tuple[np.ndarray, float, float, float, float, 
 
 
 @kernel
+def _integrate_around(
+    poles: np.ndarray, snr: float, first: int, stop: int, tolerances: np.ndarray, totals: np.ndarray, work: np.ndarray
+) -> None:
+    pieces = support_pieces(poles, first, stop, NECK)
+    # One panel resolves a piece only if that is a small share of the whole.
+    panels = 1 if poles.shape[1] > 32 else 2
+    totals[:] = 0.0
+    for k in range(len(pieces)):
+        args = (poles, snr, pieces[k, ORIGIN], pieces[k, LOW], pieces[k, HIGH], len(totals) > ENERGY)
+        for panel in range(panels):
+            integrate(_fill, panel / panels, (panel + 1) / panels, args, tolerances, totals, work)
+
+
+@kernel
 def atomic_curve(
     snrs: np.ndarray, width_ratio: float, values: np.ndarray, probabilities: np.ndarray, with_information: bool
 ) -> np.ndarray:
-    """Return rows of mmse, its derivative and the information (0 if not asked for), with NaN on failure."""
+    """Return rows of mmse, its derivative and the information (if asked for), with NaN on failure."""
     curve = np.zeros((3, len(snrs)))
     work, totals, tolerances = np.empty((ROWS, NODES)), np.empty(3 + with_information), np.empty(4)
     rank = width_ratio / moment(values, probabilities, 4)
     for point, snr in enumerate(snrs):
         if series_holds(snr, width_ratio, max(-values[0], values[-1])):
-            curve[0, point], curve[1, point], curve[2, point] = small_snr_series(
-                snr, width_ratio, values, probabilities
-            )
+            series = small_snr_series(snr, width_ratio, values, probabilities)
+            curve[0, point], curve[1, point], curve[2, point] = series
             continue
         poles = make_poles(snr, width_ratio, values, probabilities)
-        pieces = support_pieces(poles)
         set_tolerances(snr, rank, tolerances)
-        totals[:] = 0.0
-        for k in range(len(pieces)):
-            args = (poles, snr, pieces[k, ORIGIN], pieces[k, LOW], pieces[k, HIGH], with_information)
-            # One panel never resolves a whole piece.
-            for half in range(2):
-                integrate(_fill, half / 2, (half + 1) / 2, args, tolerances, totals, work)
+        _integrate_around(poles, snr, 0, poles.shape[1], tolerances, totals, work)
         curve[0, point], curve[1, point] = checked_mmse(snr, totals)
         if with_information:
             curve[2, point] = 1 / 8 + totals[ENERGY] / (2 * math.pi)
+    return curve
+
+
+@kernel
+def window_curve(
+    snrs: np.ndarray, width_ratio: float, values: np.ndarray, probabilities: np.ndarray, first: int, stop: int
+) -> np.ndarray:
+    """Return rows of what the spectrum around the poles ``first:stop`` adds to the mmse and to its derivative.
+
+    The terms that involve no integral are counted with the noise's pole.
+    """
+    curve = np.empty((2, len(snrs)))
+    work, totals, tolerances = np.empty((ROWS, NODES)), np.empty(3), np.empty(3)
+    rank, holds_noise = width_ratio / moment(values, probabilities, 4), first <= np.sum(values < 0) < stop
+    for point, snr in enumerate(snrs):
+        set_tolerances(snr, rank, tolerances)
+        tolerances[MASS] *= 1e3  # a part of the mass checks nothing
+        poles = make_poles(snr, width_ratio, values, probabilities)
+        _integrate_around(poles, snr, first, stop, tolerances, totals, work)
+        error, slope = totals[ERROR] / math.pi, totals[SLOPE] / math.pi
+        curve[0, point], curve[1, point] = (
+            mmse_from_integrals(snr, error, slope) if holds_noise else (-error / snr, slope / snr / snr)
+        )
     return curve

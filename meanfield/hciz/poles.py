@@ -15,7 +15,7 @@ from ..numerics.roots import bisect, bracketed_newton, newton
 POSITION, POLE_MASS, RANK = range(3)
 ORIGIN, LOW, HIGH = range(3)
 # The support is also cut where φ dips below this, since the density has almost a kink there.
-_NECK = 1.2
+NECK = 1.2
 
 
 @kernel
@@ -66,11 +66,14 @@ def _slope_and_curvature(offset: float, args: tuple[np.ndarray, float]) -> tuple
 
 
 @kernel
-def _lowest_point(poles: np.ndarray, left: int) -> tuple[float, float, float]:
-    """Return the origin, offset and value of the minimum of φ − 1 between a pole and the next; inf if it is high."""
+def _lowest_point(poles: np.ndarray, left: int, neck: float) -> tuple[float, float, float]:
+    """Return the origin, offset and value of the minimum of φ − 1 between a pole and the next.
+
+    The value is inf, at no cost, if the two poles alone keep φ above `neck`.
+    """
     span = poles[POSITION, left + 1] - poles[POSITION, left]
     left_root, right_root = np.cbrt(poles[POLE_MASS, left]), np.cbrt(poles[POLE_MASS, left + 1])
-    if (left_root + right_root) ** 3 >= _NECK * span * span:
+    if (left_root + right_root) ** 3 >= neck * span * span:
         return 0.0, 0.0, math.inf
     side = 1.0 if left_root < right_root else -1.0
     origin = poles[POSITION, left + (side < 0)]
@@ -98,29 +101,44 @@ def _edge(poles: np.ndarray, pole: int, side: int) -> float:
 
 
 @kernel
-def support_pieces(poles: np.ndarray, neck: float = _NECK) -> np.ndarray:
-    """Return a row (origin, lowest offset, highest offset) per piece of the support, cut where φ dips below `neck`."""
+def _cut(poles: np.ndarray, left: int, neck: float) -> tuple[float, float, float, float]:
+    """Return the origin and offset at which a piece ends after a pole, then those at which the next one starts.
+
+    They are two edges, or twice the minimum of φ; the origins are inf if that is above `neck`.
+    """
     last = poles.shape[1] - 1
-    pieces, count = np.empty((last + 1, 3)), 0
-    start_origin, start = poles[POSITION, 0], _edge(poles, 0, -1)
-    for j in range(last + 1):
-        origin, offset, lowest = _lowest_point(poles, j) if j < last else (0.0, 0.0, -1.0)
-        if lowest >= neck - 1:
-            continue
-        end_origin, end = (origin, offset) if lowest >= 0 else (poles[POSITION, j], _edge(poles, j, 1))
-        shared = start_origin if abs(start) < abs(end) else end_origin
-        pieces[count, ORIGIN] = shared
-        pieces[count, LOW], pieces[count, HIGH] = start + (start_origin - shared), end + (end_origin - shared)
-        count += 1
-        if j < last:
-            start_origin, start = (origin, offset) if lowest >= 0 else (poles[POSITION, j + 1], _edge(poles, j + 1, -1))
+    origin, offset, lowest = _lowest_point(poles, left, neck) if 0 <= left < last else (0.0, 0.0, -1.0)
+    if lowest >= neck - 1:
+        return math.inf, 0.0, math.inf, 0.0
+    if not lowest < 0:
+        return origin, offset, origin, offset
+    before, after = max(left, 0), min(left + 1, last)
+    end, start = _edge(poles, before, 1) if left >= 0 else 0.0, _edge(poles, after, -1) if left < last else 0.0
+    return poles[POSITION, before], end, poles[POSITION, after], start
+
+
+@kernel
+def support_pieces(poles: np.ndarray, first: int, stop: int, neck: float) -> np.ndarray:
+    """Return a row (origin, lowest offset, highest offset) per piece of the support, cut where φ dips below `neck`.
+
+    Only the part around the poles ``first:stop`` is covered. It ends at a gap, or else at a minimum of φ.
+    """
+    pieces, count = np.empty((stop - first, 3)), 0
+    _, _, start_origin, start = _cut(poles, first - 1, math.inf)
+    for j in range(first, stop):
+        end_origin, end, next_origin, next_start = _cut(poles, j, neck if j < stop - 1 else math.inf)
+        if end_origin != math.inf:
+            shared = start_origin if abs(start) < abs(end) else end_origin
+            pieces[count, ORIGIN] = shared
+            pieces[count, LOW], pieces[count, HIGH] = start + (start_origin - shared), end + (end_origin - shared)
+            start_origin, start, count = next_origin, next_start, count + 1
     return pieces[:count]
 
 
 @kernel
 def _has_gap(log_snr: float, args: tuple[float, np.ndarray, np.ndarray, int]) -> bool:
     width_ratio, values, probabilities, left = args
-    return _lowest_point(make_poles(math.exp(log_snr), width_ratio, values, probabilities), left)[2] < 0
+    return _lowest_point(make_poles(math.exp(log_snr), width_ratio, values, probabilities), left, 1.0)[2] < 0
 
 
 @kernel

@@ -49,7 +49,7 @@ def _atomic_mismatch(offset: float, args: tuple[np.ndarray, float, float, np.nda
 
 @kernel
 def _atomic_spectrum(points: np.ndarray, poles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    pieces, work = support_pieces(poles, 1.0), np.empty((ROWS, 1))
+    pieces, work = support_pieces(poles, 0, poles.shape[1], 1.0), np.empty((ROWS, 1))
     values, edges = np.zeros((2, len(points))), np.empty((2, 2 * len(pieces)))
     for k in range(len(pieces)):
         origin, low, high = pieces[k, ORIGIN], pieces[k, LOW], pieces[k, HIGH]

@@ -1,0 +1,143 @@
+"""Choosing and filling the panels of the denoiser's table, in the variables that `table` describes."""
+
+import math
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from ..errors import ConvergenceError
+from ..models.readouts import GAUSSIAN, Atoms, Law
+from ..numerics.chebyshev import FIRST_TERM, LEFT, evaluate, panel_of, tabulate
+from ..numerics.jit import kernel
+from .atomic import atomic_curve, window_curve
+from .continuous import continuous_curve
+from .poles import gap_openings
+from .prior import check_converged, unit_atoms
+
+Curve = Callable[[np.ndarray], np.ndarray]
+TERMS = 16
+_SLOPE_TOLERANCE = 1e-11
+_FIRST_EDGES = np.array([0, 0.25, 0.5, 1, 1.5, 2.25, 3, 4, 5.5, 7.5, 10, 14, 19, 26, 36, 48, *range(64, 290, 16)])
+# The mmse is weakly singular where a gap opens.
+_GRADING = 0.5 * 3.0 ** -np.arange(5)
+_MOST_GRADED = 4
+# With more atoms than this, it is too slow to compute the whole spectrum on the mesh that all openings need.
+_MOST_TOGETHER = 16
+
+
+def fit_denoiser(width_ratio: float, law: Law, limit: float) -> np.ndarray:
+    """Return a table of the scaled mmse and slope, from s = 0 to where both have reached 1."""
+    if isinstance(law, Atoms):
+        signal = (width_ratio, *unit_atoms(law)[:2])
+        whole = _scaled(lambda snrs: atomic_curve(snrs, *signal, False), limit)
+    else:
+        whole = _scaled(lambda snrs: continuous_curve(snrs, width_ratio, law == GAUSSIAN), limit)
+    # The kernels subtract from 1/(1 + x), so their rounding grows as the mmse at x = 1 falls.
+    unit = math.log1p(1 / limit)
+    tolerance = 1e-13 + 2e-15 / min(limit, 2 * whole(np.array([unit]))[0, 0] * math.exp(-unit))
+    edges = _edges_to_limit(whole, tolerance)
+    if not isinstance(law, Atoms):
+        return _fit(whole, edges, tolerance)
+    openings = np.log1p(gap_openings(*signal, limit * math.expm1(edges[-1])) / limit)
+    opened = np.flatnonzero(openings < math.inf)
+    if len(opened) <= _MOST_GRADED or len(openings) <= _MOST_TOGETHER:
+        return _fit(whole, _graded(edges, openings), tolerance)
+    # A window's integrals change form at x = 1, and are not analytic at x = 0.
+    start = openings.min() / 2
+
+    def after_start(ends: np.ndarray) -> np.ndarray:
+        return np.union1d(ends[ends > start], [start, max(start, unit)])
+
+    windows = [
+        (
+            _scaled(partial(_window, signal, first, stop), limit),
+            after_start(_graded(edges, openings[max(first - 1, 0) : stop])),
+        )
+        for first, stop in pairwise([0, *(opened + 1).tolist(), len(openings) + 1])
+    ]
+    parts = (
+        _fit(whole, np.r_[edges[edges < start], start], tolerance),
+        _fit_sum(whole, windows, after_start(edges), tolerance),
+    )
+    return np.concatenate(parts, axis=1)
+
+
+def _window(signal: tuple[float, np.ndarray, np.ndarray], first: int, stop: int, snrs: np.ndarray) -> np.ndarray:
+    return window_curve(snrs, *signal, first, stop)
+
+
+def _scaled(curve: Curve, limit: float) -> Curve:
+    """Turn the mmse and its derivative, as functions of snr, into the table's two functions of s."""
+
+    def scaled(s: np.ndarray) -> np.ndarray:
+        snrs = limit * np.expm1(s)
+        mmse, slope = check_converged(curve(snrs), snrs)[:2]
+        growth = 1 + snrs / limit
+        return np.array([mmse * growth, -slope * limit * growth**2])
+
+    return scaled
+
+
+def _fit(curve: Curve, edges: np.ndarray, tolerance: float, reference: Curve | None = None) -> np.ndarray:
+    """Tabulate both functions, each to its own tolerance relative to itself, or to `reference` if that is given.
+
+    `tabulate` has one relative tolerance, so a constant is added on each panel and taken off again.
+    """
+    widening = np.array([0.0 if reference is None else 1.0, _SLOPE_TOLERANCE / tolerance])[:, None, None]
+
+    def padded(s: np.ndarray) -> np.ndarray:
+        values = curve(s).reshape(2, -1, TERMS)
+        sizes = values if reference is None else reference(s).reshape(values.shape)
+        pads = np.repeat(widening * np.abs(sizes).min(axis=2, keepdims=True), TERMS, axis=2)
+        return np.concatenate([values + pads, pads])
+
+    table = tabulate(padded, edges, tolerance, TERMS, most_panels=len(edges) + 1000)
+    table[:2, :, FIRST_TERM:] -= table[2:, :, FIRST_TERM:]
+    return table[:2]
+
+
+def _fit_sum(whole: Curve, windows: list[tuple[Curve, np.ndarray]], edges: np.ndarray, tolerance: float) -> np.ndarray:
+    """Tabulate each window between two gaps, which is singular at their two openings only, and add the tables."""
+    exact = whole(edges)
+
+    def sizes(s: np.ndarray) -> np.ndarray:
+        return np.array([np.interp(s, edges, row) for row in exact])
+
+    tables = [_fit(window, mesh, tolerance / 2, sizes) for window, mesh in windows]
+
+    def total(s: np.ndarray) -> np.ndarray:
+        return sum((_read(table, s) for table in tables), np.zeros((2, len(s))))
+
+    # Only the whole spectrum has a mass to check, so it vouches for the parts.
+    if not np.all(np.abs(total(edges) / exact - 1) <= 10 * np.array([[tolerance], [_SLOPE_TOLERANCE]])):
+        raise ConvergenceError("the parts of the spectrum do not add up to the whole")
+    return _fit(total, np.unique(np.concatenate([edges, *(table[0, :, LEFT] for table in tables)])), tolerance)
+
+
+@kernel
+def _read(table: np.ndarray, points: np.ndarray) -> np.ndarray:
+    values = np.empty((2, len(points)))
+    for i, s in enumerate(points):
+        panel = panel_of(table, s)
+        values[0, i], values[1, i] = evaluate(table, 0, panel, s)[0], evaluate(table, 1, panel, s)[0]
+    return values
+
+
+def _edges_to_limit(curve: Curve, tolerance: float) -> np.ndarray:
+    """Return panel ends up to where x · mmse, which increases, has reached its limit."""
+    for last in range(int(np.searchsorted(_FIRST_EDGES, 26)), len(_FIRST_EDGES)):
+        if np.abs(curve(_FIRST_EDGES[last : last + 1]) - 1).max() <= tolerance:
+            return _FIRST_EDGES[: last + 1]
+    return _FIRST_EDGES
+
+
+def _graded(edges: np.ndarray, openings: np.ndarray) -> np.ndarray:
+    """End a panel at each gap opening, as the error of one that straddles it is underestimated, and close in on a few."""
+    openings = np.unique(openings[openings < edges[-1]].round(8))
+    if not 0 < len(openings) <= _MOST_GRADED:
+        return np.union1d(edges, openings)
+    added = (openings[:, None] + np.r_[-_GRADING, 0, _GRADING]).ravel()
+    kept = np.abs(edges[:, None] - openings).min(axis=1) > 1.5 * _GRADING[0]
+    return np.unique(np.r_[0, edges[kept], added[(added > 0) & (added < edges[-1])], edges[-1]])
