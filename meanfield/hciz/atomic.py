@@ -124,13 +124,28 @@ def _integrate_around(
     poles: np.ndarray, snr: float, first: int, stop: int, tolerances: np.ndarray, totals: np.ndarray, work: np.ndarray
 ) -> None:
     pieces = support_pieces(poles, first, stop, NECK)
-    # One panel resolves a piece only if that is a small share of the whole.
-    panels = 1 if poles.shape[1] > 32 else 2
+    mirrored = stop - first == poles.shape[1] and _is_symmetric(poles)
     totals[:] = 0.0
     for k in range(len(pieces)):
-        args = (poles, snr, pieces[k, ORIGIN], pieces[k, LOW], pieces[k, HIGH], len(totals) > ENERGY)
-        for panel in range(panels):
+        origin, low, high = pieces[k, ORIGIN], pieces[k, LOW], pieces[k, HIGH]
+        if mirrored and origin + high < 0:
+            continue
+        args = (poles, snr, origin, low, high, len(totals) > ENERGY)
+        central = mirrored and origin + low < 0
+        # One panel resolves a piece only if that is a small share of the whole.
+        panels = 1 if poles.shape[1] > 32 and not central else 2
+        for panel in range(int(central), panels):
             integrate(_fill, panel / panels, (panel + 1) / panels, args, tolerances, totals, work)
+    if mirrored:
+        totals *= 2
+
+
+@kernel
+def _is_symmetric(poles: np.ndarray) -> bool:
+    for j in range(poles.shape[1]):
+        if poles[POSITION, j] != -poles[POSITION, -1 - j] or poles[RANK, j] != poles[RANK, -1 - j]:
+            return False
+    return True
 
 
 @kernel
@@ -148,8 +163,12 @@ def atomic_curve(
             continue
         poles = make_poles(snr, width_ratio, values, probabilities)
         set_tolerances(snr, rank, tolerances)
-        _integrate_around(poles, snr, 0, poles.shape[1], tolerances, totals, work)
-        curve[0, point], curve[1, point] = checked_mmse(snr, totals)
+        for _ in range(2):
+            _integrate_around(poles, snr, 0, poles.shape[1], tolerances, totals, work)
+            curve[0, point], curve[1, point] = checked_mmse(snr, totals)
+            if not math.isnan(curve[0, point]):
+                break
+            tolerances *= 1e-3  # missing mass means that a narrow feature was overlooked
         if with_information:
             curve[2, point] = 1 / 8 + totals[ENERGY] / (2 * math.pi)
     return curve

@@ -63,7 +63,7 @@ def height(ensemble: Ensemble, u: float, guess: float) -> float:
     """Return the y at which λ(u + iy) is real, or 0 outside the support."""
     highest = math.log1p(ensemble.snr) / 2 + 1e-3
     start = math.log(guess) if guess > 0 else highest
-    log_height = bracketed_newton(_imaginary_part, start, _LOWEST_LOG_HEIGHT, highest, (ensemble, u), 1e-9)
+    log_height = bracketed_newton(_imaginary_part, start, _LOWEST_LOG_HEIGHT, highest, (ensemble, u), 3e-8)
     return 0.0 if log_height < _LOWEST_LOG_HEIGHT + 1 else math.exp(log_height)
 
 

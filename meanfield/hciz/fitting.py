@@ -18,10 +18,10 @@ from .prior import check_converged, unit_atoms
 
 Curve = Callable[[np.ndarray], np.ndarray]
 TERMS = 16
-_SLOPE_TOLERANCE = 1e-11
+_SLOPE_TOLERANCE = 3e-12
 _FIRST_EDGES = np.array([0, 0.25, 0.5, 1, 1.5, 2.25, 3, 4, 5.5, 7.5, 10, 14, 19, 26, 36, 48, *range(64, 290, 16)])
 # The mmse is weakly singular where a gap opens.
-_GRADING = 0.5 * 3.0 ** -np.arange(5)
+_GRADING = 0.5 * 3.0 ** -np.arange(6)
 _MOST_GRADED = 4
 # With more atoms than this, it is too slow to compute the whole spectrum on the mesh that all openings need.
 _MOST_TOGETHER = 16
@@ -135,7 +135,8 @@ def _edges_to_limit(curve: Curve, tolerance: float) -> np.ndarray:
 
 def _graded(edges: np.ndarray, openings: np.ndarray) -> np.ndarray:
     """End a panel at each gap opening, as the error of one that straddles it is underestimated, and close in on a few."""
-    openings = np.unique(openings[openings < edges[-1]].round(8))
+    openings = np.sort(openings[openings < edges[-1]])
+    openings = openings[np.diff(openings, prepend=0.0) > 1e-7 * openings]
     if not 0 < len(openings) <= _MOST_GRADED:
         return np.union1d(edges, openings)
     added = (openings[:, None] + np.r_[-_GRADING, 0, _GRADING]).ravel()

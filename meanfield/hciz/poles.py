@@ -92,12 +92,22 @@ def _edge_step(offset: float, args: tuple[np.ndarray, float]) -> float:
 
 
 @kernel
-def _edge(poles: np.ndarray, pole: int, side: int) -> float:
-    """Return the offset of the first edge to the right (`side` = 1) or left (−1) of a pole."""
+def _edge_from(poles: np.ndarray, origin: float, inside: float) -> float:
+    return newton(_edge_step, inside, (poles, origin), 1e-14, 0.0, 400)
+
+
+@kernel
+def _edge(poles: np.ndarray, pole: int, side: int) -> tuple[float, float]:
+    """Return the origin and offset of the first edge to the right (`side` = 1) or left (−1) of a pole."""
     origin, reach = poles[POSITION, pole], 0.0
     for j in range(pole, -1 if side > 0 else poles.shape[1], -side):
         reach = max(reach, math.sqrt(poles[POLE_MASS, j]) - abs(poles[POSITION, j] - origin))
-    return newton(_edge_step, side * reach, (poles, origin), 1e-14, 0.0, 400)
+    offset = _edge_from(poles, origin, side * reach)
+    neighbor = poles[POSITION, pole + side] if 0 <= pole + side < poles.shape[1] else math.inf
+    # A signal of nearly full rank comes so close to the noise that only an offset from there resolves its edge.
+    if abs(offset) > 0.9 * abs(neighbor - origin):
+        return neighbor, _edge_from(poles, neighbor, offset * (1 - 1e-13) + (origin - neighbor))
+    return origin, offset
 
 
 @kernel
@@ -112,9 +122,9 @@ def _cut(poles: np.ndarray, left: int, neck: float) -> tuple[float, float, float
         return math.inf, 0.0, math.inf, 0.0
     if not lowest < 0:
         return origin, offset, origin, offset
-    before, after = max(left, 0), min(left + 1, last)
-    end, start = _edge(poles, before, 1) if left >= 0 else 0.0, _edge(poles, after, -1) if left < last else 0.0
-    return poles[POSITION, before], end, poles[POSITION, after], start
+    end = _edge(poles, left, 1) if left >= 0 else (0.0, 0.0)
+    start = _edge(poles, left + 1, -1) if left < last else (0.0, 0.0)
+    return end[0], end[1], start[0], start[1]
 
 
 @kernel

@@ -40,6 +40,8 @@ def test_random_atoms(width, law):
     [
         (0.5, readout_law("ones")),
         (1, readout_law("ones")),
+        (1 - 1e-5, readout_law("ones")),
+        (1 - 1e-12, readout_law("four_point")),
         (1, readout_law("rademacher")),
         (2, mf.Atoms([0, math.sqrt(2)])),
         (0.5, mf.Atoms([1e-6, math.sqrt(2)])),
