@@ -54,6 +54,7 @@ class Activation:
     """
 
     name: str
+    _source: Any
 
     def __init__(self, function: "str | Callable[[Any], Any] | Any") -> None:
         self._source = function._source if isinstance(function, Activation) else function
@@ -67,7 +68,9 @@ class Activation:
         elif callable(function):
             self.name, self._function = getattr(function, "__name__", repr(function)), _on_arrays(function)
         else:
-            raise TypeError(f"activation must be a name, a SymPy expression or a callable, got {type(function).__name__}")
+            raise TypeError(
+                f"activation must be a name, a SymPy expression or a callable, got {type(function).__name__}"
+            )
         self._pieces: Pieces = vars(self).get("_pieces") or smooth_pieces(self._function, "activation")
 
     def __call__(self, x: ArrayLike) -> np.ndarray:
@@ -175,6 +178,8 @@ def _on_arrays(function: Callable[[Any], Any]) -> Function:
                 raise TypeError("it returns complex numbers")
             return values.astype(float, copy=False).reshape(x.shape)
         except (TypeError, ValueError, ArithmeticError) as error:
-            raise ValueError(f"activation must map every real number, or NumPy array, to a real one: {error}") from error
+            raise ValueError(
+                f"activation must map every real number, or NumPy array, to a real one: {error}"
+            ) from error
 
     return on_arrays

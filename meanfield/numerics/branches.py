@@ -18,7 +18,9 @@ _FLAT = 1e-11
 def root_between(function: Callable[[float], float], a: float, b: float, tolerance: float = 1e-14) -> float:
     """Return a root of a Python function that changes sign between a and b."""
     loop = bracketed_root.py_func  # type: ignore[attr-defined]
-    root = loop(lambda x, _: float(function(x)), float(a), float(b), float(function(a)), float(function(b)), None, tolerance)
+    root = loop(
+        lambda x, _: float(function(x)), float(a), float(b), float(function(a)), float(function(b)), None, tolerance
+    )
     if math.isnan(root):
         raise ConvergenceError(f"no root could be found between {a:g} and {b:g}")
     return root
@@ -51,7 +53,9 @@ def split_at_folds(parameter: Vectorized, places: np.ndarray, values: np.ndarray
     for i, (first, last) in enumerate(pairwise(cuts)):
         inside = (places > first[0]) & (places < last[0])
         way = 1 if last[1] >= first[1] else -1
-        where, height = (np.concatenate([[first[k]], array[inside], [last[k]]])[::way] for k, array in enumerate((places, values)))
+        where, height = (
+            np.concatenate([[first[k]], array[inside], [last[k]]])[::way] for k, array in enumerate((places, values))
+        )
         folds = (i > 0, i < len(cuts) - 2)
         stretches.append(Stretch(where, np.maximum.accumulate(height), folds if way > 0 else (folds[1], folds[0])))
     return stretches
@@ -74,7 +78,9 @@ def _reveal_wiggles(parameter: Vectorized, places: np.ndarray, values: np.ndarra
     return places, values
 
 
-def _fold(parameter: Vectorized, low: float, high: float, place: float, value: float, sign: float) -> tuple[float, float]:
+def _fold(
+    parameter: Vectorized, low: float, high: float, place: float, value: float, sign: float
+) -> tuple[float, float]:
     from scipy.optimize import minimize_scalar
 
     def lowered(offset: float) -> float:

@@ -59,7 +59,10 @@ def correct(linearize: Linearization, point: np.ndarray, normal: np.ndarray, mos
 
 
 def trace(
-    linearize: Linearization, start: np.ndarray, inside: Callable[[np.ndarray], bool], longest_step: Callable[[np.ndarray, np.ndarray], float]
+    linearize: Linearization,
+    start: np.ndarray,
+    inside: Callable[[np.ndarray], bool],
+    longest_step: Callable[[np.ndarray, np.ndarray], float],
 ) -> Path:
     """Follow the curve through a solution in both directions, to the first points that are not `inside`.
 
@@ -80,7 +83,8 @@ def _follow(
     longest_step: Callable[[np.ndarray, np.ndarray], float],
 ) -> tuple[list[np.ndarray], bool]:
     """Return the points in one direction, and whether the curve came back to its start."""
-    point, points, step = start, [], 0.05
+    points: list[np.ndarray] = []
+    point, step = start, 0.05
     while len(points) < _MOST_POINTS and step > 1e-9:
         step = min(step, longest_step(point, tangent))
         guess = point + step * tangent

@@ -1,6 +1,6 @@
 """The Hermite expansion of a function, and the covariance g(Q) of its part of degree three and higher.
 
-    g(Q) = Σ_{l≥3} μ_l² Q^l / l!,        μ_l = E[He_l(z) f(z)]
+g(Q) = Σ_{l≥3} μ_l² Q^l / l!,        μ_l = E[He_l(z) f(z)]
 """
 
 import math
@@ -76,7 +76,9 @@ def covariance(function: Function, pieces: Pieces, expansion: Expansion) -> Cova
         # Rounding in the function limits the digits of a nonlinear part that is small beside it.
         floor = 3e-15 * math.sqrt(expansion.coefficients @ expansion.coefficients / expansion.nonlinear_variance)
         tolerance = max(3e-13, 100 * floor)
-        good = (n for n in (12, 16, 24, 40) if np.abs(by_integral(_SEAM, n) - exact).max() <= tolerance * (1 + exact[1]))
+        good = (
+            n for n in (12, 16, 24, 40) if np.abs(by_integral(_SEAM, n) - exact).max() <= tolerance * (1 + exact[1])
+        )
         if not (nodes := next(good, 0)):
             raise ConvergenceError("the covariance of the activation could not be integrated to twelve digits")
 
@@ -116,7 +118,9 @@ def _project(z: np.ndarray, roots: np.ndarray, values: np.ndarray, highest: int)
     return coefficients
 
 
-def _near_diagonal(function: Function, pieces: Pieces, expansion: Expansion, r: float, nodes: int) -> tuple[float, float]:
+def _near_diagonal(
+    function: Function, pieces: Pieces, expansion: Expansion, r: float, nodes: int
+) -> tuple[float, float]:
     """Return g(1) − g and g' from the mean of ½ (f(z) − f(z'))², with z, z' = a cos β ± b sin β and 2 sin² β = r²."""
     sin, cos = r / math.sqrt(2), math.sqrt(1 - r * r / 2)
     reach = pieces.edges[-1] * 0.68  # here the density counts, not its root

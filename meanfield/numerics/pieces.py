@@ -38,7 +38,7 @@ def smooth_pieces(function: Function, name: str) -> Pieces:
             ends = _finite(function, np.stack([left, right]) + _NARROWEST * np.array([[1], [-1]]), name)
             signs = np.array([[-1.0], [1.0]]) ** np.arange(_TERMS)
             error = np.maximum(error, np.abs(signs @ coefficients.T - ends).max(axis=0) / 100)
-        return error * np.exp(-np.clip(0, left, right) ** 2 / 4) > _TOLERANCE * scale
+        return error * np.exp(-(np.clip(0, left, right) ** 2) / 4) > _TOLERANCE * scale
 
     # Bisection closes in on each kink; the second pass starts from those places and needs no such ladders.
     edges = _bisect(coarse, lambda left, right: unresolved(left, right, True), name)
@@ -59,7 +59,9 @@ def smooth_pieces(function: Function, name: str) -> Pieces:
     kinks = inner[unresolved(inner - half, inner + half)]
     if len(kinks) > MOST_KINKS:
         raise ValueError(f"{name} has {len(kinks)} kinks, above the size limit of {MOST_KINKS}")
-    near, far = (np.abs(function(kinks + gap) - function(kinks - gap)) if len(kinks) else kinks for gap in (1e-10, 1e-8))
+    near, far = (
+        np.abs(function(kinks + gap) - function(kinks - gap)) if len(kinks) else kinks for gap in (1e-10, 1e-8)
+    )
     return Pieces(edges, kinks, bool(np.any((near > 0.5 * far) & (near > 1e-12 * scale))))
 
 
@@ -83,7 +85,9 @@ def _finite(function: Function, x: np.ndarray, name: str) -> np.ndarray:
         values = function(x)
     if not np.isfinite(values).all():
         where = np.abs(np.where(np.isfinite(values), np.inf, x)).argmin()
-        raise ValueError(f"{name} must be finite and square-integrable, but is {values.flat[where]} at {x.flat[where]:.6g}")
+        raise ValueError(
+            f"{name} must be finite and square-integrable, but is {values.flat[where]} at {x.flat[where]:.6g}"
+        )
     return values
 
 
@@ -94,7 +98,9 @@ def _reach_and_scale(function: Function, name: str) -> tuple[float, float]:
         weighted = np.abs(_finite(function, z, name)) * np.exp(-z * z / 4)
         if weighted[np.abs(z) > reach - 0.5].max() <= 1e-14 * weighted.max():
             return reach, float(weighted.max())
-    raise ValueError(f"{name} must be square-integrable under a Gaussian, but grows about as fast as exp(x²/4) or faster")
+    raise ValueError(
+        f"{name} must be square-integrable under a Gaussian, but grows about as fast as exp(x²/4) or faster"
+    )
 
 
 def _bisect(edges: np.ndarray, unresolved: Callable[[np.ndarray, np.ndarray], np.ndarray], name: str) -> np.ndarray:

@@ -37,7 +37,10 @@ def _sign_table() -> np.ndarray:
         # The margin has variance (1 − unknown)/unknown. The integrands' own Gaussian decay is moved into the measure.
         t = np.sqrt(1 - unknown)[:, None] * z
         log_chance = log_ndtr(t)
-        return [2 * (np.exp(log_chance + t * t / 2) * log_chance) @ weights, np.exp(-t * t / 2 - log_chance) @ weights / math.pi]
+        return [
+            2 * (np.exp(log_chance + t * t / 2) * log_chance) @ weights,
+            np.exp(-t * t / 2 - log_chance) @ weights / math.pi,
+        ]
 
     return tabulate(functions, [0, 0.5, 1], 3e-15)
 

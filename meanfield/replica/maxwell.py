@@ -92,7 +92,9 @@ def _reach(fields: Fields, level: float, low: float, high: float, guess: float) 
         return low
     if level >= _level(fields, high):
         return high
-    return bracketed_newton(_log_level_excess, guess if low < guess < high else low + 1, low, high, (fields, level), 1e-10)
+    return bracketed_newton(
+        _log_level_excess, guess if low < guess < high else low + 1, low, high, (fields, level), 1e-10
+    )
 
 
 @kernel
@@ -123,7 +125,9 @@ def _join(fields: Fields, rule: int, arcs: np.ndarray, before: int, after: int) 
     anchor = arcs[before, _END] if rule == FROM_BELOW else arcs[after, _START]
     level = _level(fields, anchor)
     if rule == MAXWELL:
-        level = math.exp(bracketed_newton(_unequal_area, math.log(level), -600.0, 600.0, (fields, arcs, before, after), 1e-9))
+        level = math.exp(
+            bracketed_newton(_unequal_area, math.log(level), -600.0, 600.0, (fields, arcs, before, after), 1e-9)
+        )
     _place_jump(fields, arcs, before, after, level)
     by_drive, by_boost = fields.drive * _unit(fields, anchor).pull, fields.boost
     if rule == MAXWELL:
@@ -239,7 +243,9 @@ def respond(fields: Fields, population: Population) -> Response:
 
 
 @kernel
-def fill_profile(fields: Fields, population: Population, amplitudes: np.ndarray, overlaps: np.ndarray) -> tuple[float, float]:
+def fill_profile(
+    fields: Fields, population: Population, amplitudes: np.ndarray, overlaps: np.ndarray
+) -> tuple[float, float]:
     """Fill in Q at each readout amplitude. Return the least amplitude with Q > 0, and Q just above it."""
     arcs = _monotone_arcs(fields, population)
     lowest = _lowest_level(fields, arcs)

@@ -52,7 +52,9 @@ class MLP:
 
     def __post_init__(self) -> None:
         widths = check_finite("width_ratios", as_real_array("width_ratios", self.width_ratios, (0, 1)))
-        check_entries("width_ratios", widths, (widths >= NARROWEST) & (widths <= WIDEST), f"between {NARROWEST:g} and {WIDEST:g}")
+        check_entries(
+            "width_ratios", widths, (widths >= NARROWEST) & (widths <= WIDEST), f"between {NARROWEST:g} and {WIDEST:g}"
+        )
         readout_law(self.readouts)
         check_choice("weights", self.weights, ("gaussian", "rademacher"))
         check_choice("channel", self.channel, ("gaussian", "sign"))

@@ -52,7 +52,7 @@ def transitions(net: MLP, alpha_range: ArrayLike, branch: str = "equilibrium") -
     """
     theory = theory_of(check_type("net", net, MLP))
     low, high = np.log(_check_range(alpha_range))
-    check_size("the number of readout amplitudes", theory.count, MOST_AMPLITUDES_FOR_TRANSITIONS)
+    check_size("the number of readout amplitudes", theory.class_count, MOST_AMPLITUDES_FOR_TRANSITIONS)
     if check_choice("branch", branch, ("equilibrium", "maximizer")) == "equilibrium" and theory.universal_is_exact:
         return []
     segments = _segments(theory, low, high, stable_only=True)
@@ -91,14 +91,17 @@ def branches(net: MLP, alpha_range: ArrayLike) -> list[Branch]:
     theory = theory_of(check_type("net", net, MLP))
     first, last = _check_range(alpha_range)
     low, high = math.log(first), math.log(last)
-    check_size("the number of readout amplitudes", theory.count, MOST_AMPLITUDES_FOR_BRANCHES)
+    check_size("the number of readout amplitudes", theory.class_count, MOST_AMPLITUDES_FOR_BRANCHES)
     # Points crowd toward the ends, where a branch may turn.
     shares = np.sin(np.linspace(0, math.pi / 2, _POINTS_PER_BRANCH)) ** 2
     found = []
     for segment in _segments(theory, low, high, stable_only=False):
         if min(segment.high, high) - max(segment.low, low) < 1e-11:
             continue
-        start, end = (first if segment.low < low else math.exp(segment.low)), (last if segment.high > high else math.exp(segment.high))
+        start, end = (
+            (first if segment.low < low else math.exp(segment.low)),
+            (last if segment.high > high else math.exp(segment.high)),
+        )
         alphas = np.interp(shares, (0, 1), (start, end))
         fields = observe(theory, alphas, segment.states(np.log(alphas)), segment.rule)
         name = str(fields["phase"][_POINTS_PER_BRANCH // 2])
@@ -106,7 +109,17 @@ def branches(net: MLP, alpha_range: ArrayLike) -> list[Branch]:
             name = _RULE_NAMES[segment.rule]
         status = theory.status(name == "universal")
         arrays = shaped(fields, alphas.shape)
-        found.append(Branch(model=net, alpha=alphas, branch=name, stable=segment.stable, status=status, amplitudes=theory.amplitudes.copy(), **arrays))
+        found.append(
+            Branch(
+                model=net,
+                alpha=alphas,
+                branch=name,
+                stable=segment.stable,
+                status=status,
+                amplitudes=theory.amplitudes.copy(),
+                **arrays,
+            )
+        )
     return found
 
 
@@ -120,7 +133,7 @@ def _check_range(alpha_range: ArrayLike) -> tuple[float, float]:
 def _segments(theory: Theory, low: float, high: float, stable_only: bool) -> list[Segment]:
     if theory.unit == 0:
         return [Segment(low, high, True, (None, None), theory.universal_states)]
-    if theory.count > 1:
+    if theory.class_count > 1:
         return traced_segments(theory, low, high, stable_only)
     return stable_segments(theory) if stable_only else all_segments(theory)
 

@@ -67,16 +67,24 @@ def _rademacher(w: np.ndarray) -> np.ndarray:
     h, result = np.expm1(w), np.empty((2, len(w)))
     weak, noise, s = h < 1, np.arange(-96, 97) / 8, np.arange(-400, 401) / 8
 
-    field, weights = h[weak, None] + np.sqrt(h[weak, None]) * noise, np.exp(-(noise**2) / 2) / (8 * math.sqrt(2 * math.pi))
+    field, weights = (
+        h[weak, None] + np.sqrt(h[weak, None]) * noise,
+        np.exp(-(noise**2) / 2) / (8 * math.sqrt(2 * math.pi)),
+    )
     overlap = np.tanh(field) ** 2 @ weights
     result[0, weak] = np.log(overlap / (h[weak] * (1 - overlap))) - h[weak] / 2
     result[1, weak] = (1 + overlap) * h[weak] / 2 - np.log1p(2 * np.sinh(field / 2) ** 2) @ weights
 
     strong = h[~weak]
-    density, damping = np.exp(-(s**2) / (2 * strong[:, None])) / (8 * np.sqrt(2 * math.pi * strong[:, None])), np.exp(-strong / 2)
+    density, damping = (
+        np.exp(-(s**2) / (2 * strong[:, None])) / (8 * np.sqrt(2 * math.pi * strong[:, None])),
+        np.exp(-strong / 2),
+    )
     undamped_deficit = density @ (1 / np.cosh(s))
     result[0, ~weak] = np.log((1 - damping * undamped_deficit) / (strong * undamped_deficit))
-    result[1, ~weak] = math.log(2) - damping * (density @ (np.exp(s) * np.logaddexp(0, -2 * s)) + undamped_deficit * strong / 2)
+    result[1, ~weak] = math.log(2) - damping * (
+        density @ (np.exp(s) * np.logaddexp(0, -2 * s)) + undamped_deficit * strong / 2
+    )
     return result
 
 

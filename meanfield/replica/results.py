@@ -26,7 +26,7 @@ class Solution(Result):
     status: str
     """How far the theory can be trusted: "exact", "conjectured exact" or "approximate"."""
     test_error: np.ndarray
-    """Of the Bayes predictor against noiseless labels: a mean squared error, or for the sign the share misclassified."""
+    """Of the Bayes predictor on noiseless labels: a mean squared error, or for the sign the share misclassified."""
     output_error: np.ndarray
     """The mean squared error on the network's output, whatever the channel."""
     universal_test_error: np.ndarray

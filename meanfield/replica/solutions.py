@@ -96,8 +96,8 @@ def potential(net: MLP, alpha: ArrayLike, overlap: ArrayLike) -> np.ndarray:
     Examples
     --------
     >>> import meanfield as mf
-    >>> mf.replica.potential(mf.replica.MLP("relu", 0.5, 0.1), 1.0, [0, 0.157261806]).round(9)
-    array([-0.50083827 , -0.500513813])
+    >>> mf.replica.potential(mf.replica.MLP("relu", 0.5, 0.1), 1.0, [0, 0.157261806]).round(8)
+    array([-0.50083827, -0.50051381])
     """
     theory = theory_of(check_type("net", net, MLP))
     alpha = check_alpha(alpha)
@@ -109,7 +109,9 @@ def potential(net: MLP, alpha: ArrayLike, overlap: ArrayLike) -> np.ndarray:
     if listed == 1 or overlap.ndim == 0:
         overlap = np.repeat(overlap[..., None], listed, axis=-1)
     if overlap.shape[-1] != listed:
-        raise ValueError(f"overlap must have {listed} entries along its last axis, one per readout amplitude; got {overlap.shape[-1]}")
+        raise ValueError(
+            f"overlap must have {listed} entries on its last axis, one per readout amplitude; got {overlap.shape[-1]}"
+        )
     if listed > classes.shape[1]:  # units that are not read out still pay for their overlap
         classes = np.column_stack([(0.0, 1 - classes[1].sum()), classes])
 

@@ -56,7 +56,9 @@ def _fields(system: System, alpha: float, tilt: float, loss: float, guess: float
 
 
 @kernel
-def linearize(system: System, classes: np.ndarray, alpha: float, log_fields: np.ndarray, guess: float, rows: np.ndarray) -> float:
+def linearize(
+    system: System, classes: np.ndarray, alpha: float, log_fields: np.ndarray, guess: float, rows: np.ndarray
+) -> float:
     """Fill in the force, ln(v² (A g'/Q + B) Q/h), and its derivatives. Return A, for the next `guess`."""
     deficit = loss = 0.0
     for j in range(len(log_fields)):
@@ -111,7 +113,9 @@ def _implicit_step(rows: np.ndarray, rate: float, step: np.ndarray) -> bool:
     determinant = a * d - b * c
     first, second = (d * first - b * second) / determinant, (a * second - c * first) / determinant
     for j in range(len(step)):
-        step[j] = (rows[FORCE, j] + rows[FELT_DEFICIT, j] * first + rows[FELT_LOSS, j] * second) / (rate - rows[DIAGONAL, j])
+        step[j] = (rows[FORCE, j] + rows[FELT_DEFICIT, j] * first + rows[FELT_LOSS, j] * second) / (
+            rate - rows[DIAGONAL, j]
+        )
     return (growing == 0 and determinant > 0) or (growing == 1 and determinant < 0)
 
 

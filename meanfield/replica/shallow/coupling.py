@@ -110,7 +110,12 @@ def summarize(system: System, alphas: np.ndarray, states: np.ndarray) -> np.ndar
             learned = information(system.denoiser, tilt + strength) - information(system.denoiser, tilt)
             learned -= strength * matrix_error / 4
         error = 0.5 * system.quadratic * matrix_error + moments.loss
-        summary[i, DRIVE], summary[i, BOOST], summary[i, ERROR], summary[i, MATRIX_ERROR] = drive, boost, error, matrix_error
+        summary[i, DRIVE], summary[i, BOOST], summary[i, ERROR], summary[i, MATRIX_ERROR] = (
+            drive,
+            boost,
+            error,
+            matrix_error,
+        )
         summary[i, LEAST_ENTROPY], summary[i, ADDED_ENTROPY] = label_entropies(system.channel, error)
         summary[i, WEIGHT_INFORMATION] = (learned + system.width * moments.cost) / alphas[i]
     return summary

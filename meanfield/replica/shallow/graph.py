@@ -70,7 +70,9 @@ def _solve_point(system: System, square: float, population: Population | None, p
         tilt = tilt_for(system, 1 / (1 + math.exp(place)))
         # Just past the onset of uniform readouts the logarithm is singular, and Newton's steps understate the error.
         tolerance = 1e-13 if place < -8 and population.is_uniform else 1e-9
-        log_drive = bracketed_newton(_continuum, point[LOG_DRIVE], low, high, (system, population, tilt, place), tolerance)
+        log_drive = bracketed_newton(
+            _continuum, point[LOG_DRIVE], low, high, (system, population, tilt, place), tolerance
+        )
         boost, _, matrix_error = boost_for(system, tilt, math.exp(log_drive))
         moments = respond(Fields(system.layer, math.exp(log_drive), boost), population).moments
     log_alpha = log_alpha_for(system, math.exp(log_drive), matrix_error, moments.loss)
@@ -96,7 +98,9 @@ def _log_alpha_excess(place: float, args: tuple[Graph, float, np.ndarray]) -> fl
 
 
 @kernel
-def points_with(graph: Graph, log_alphas: np.ndarray, places: np.ndarray, heights: np.ndarray, drives: np.ndarray) -> np.ndarray:
+def points_with(
+    graph: Graph, log_alphas: np.ndarray, places: np.ndarray, heights: np.ndarray, drives: np.ndarray
+) -> np.ndarray:
     """Return the point with each ln α on a stretch whose samples have these rising ln α and these ln A."""
     points = np.empty((len(log_alphas), LOG_ALPHA + 1))
     for i in range(len(log_alphas)):

@@ -13,8 +13,8 @@ def ordered_starts(theory: Theory) -> np.ndarray:
 
     The last start has all of them halfway.
     """
-    specialized = np.arange(theory.count) >= np.arange(theory.count, -1, -1)[:, None]
-    return np.vstack([np.where(specialized, LARGEST_LOG_FIELD, FLOOR), np.zeros(theory.count)])
+    specialized = np.arange(theory.class_count) >= np.arange(theory.class_count, -1, -1)[:, None]
+    return np.vstack([np.where(specialized, LARGEST_LOG_FIELD, FLOOR), np.zeros(theory.class_count)])
 
 
 def iterate(theory: Theory, alphas: np.ndarray, starts: np.ndarray) -> np.ndarray:

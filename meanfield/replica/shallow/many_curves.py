@@ -28,7 +28,7 @@ def traced_segments(theory: Theory, low: float, high: float, stable_only: bool) 
     Curves start from what iteration finds across the range and past each end of a stable segment, from each
     point where an amplitude loses its stability, and unless `stable_only` from a grid of Newton starts.
     """
-    seeds = list(_iterated_seeds(theory, np.linspace(low, high, 9)))
+    seeds = list(_iterated_seeds(theory, np.linspace(low, high, 33)))
     bounds = (low - 0.5 if stable_only else min(low, 0.0) - 8), high + 0.5
     if not stable_only:
         seeds += _newton_seeds(theory, np.linspace(low, high, 3))
@@ -45,12 +45,8 @@ def traced_segments(theory: Theory, low: float, high: float, stable_only: bool) 
             found, births = family.cut(path, stretch)
             segments += found
             seeds += [seed for seed, from_stable in births if from_stable or not stable_only]
-            past = [
-                place + side
-                for segment in found
-                for place, side, end in zip(segment[:2], (-1e-4, 1e-4), segment.ends, strict=True)
-                if segment.stable and end and low < place < high
-            ]
+            ends = [place + side for one in found if one.stable for place, side in ((one.low, -1e-4), (one.high, 1e-4))]
+            past = [place for place in ends if low < place < high]
             seeds += _iterated_seeds(theory, np.array(past)) if past else []
     return [segment for segment in segments if segment.stable or not stable_only]
 
@@ -68,7 +64,7 @@ def _iterated_seeds(theory: Theory, log_alphas: np.ndarray) -> Iterator[Seed]:
 
 
 def _newton_seeds(theory: Theory, log_alphas: np.ndarray) -> Iterator[Seed]:
-    for log_alpha, start in product(log_alphas, product((FLOOR, -3.0, 0.0, 4.0), repeat=theory.count)):
+    for log_alpha, start in product(log_alphas, product((FLOOR, -3.0, 0.0, 4.0), repeat=theory.class_count)):
         family = _Family(theory, tuple(value > FLOOR for value in start))
         guess = np.append(np.array(start)[family.active], log_alpha)
         point = correct(family.linearize, guess, np.eye(len(guess))[-1], 25)
@@ -122,7 +118,13 @@ class _Family:
             return go_on
 
         def longest_step(point: np.ndarray, tangent: np.ndarray) -> float:
-            scales = [*(max(atoms.distance_scale(value), 0.15) if value < 6 else atoms.distance_scale(value) for value in point[:-1]), 1.0]
+            scales = [
+                *(
+                    max(atoms.distance_scale(value), 0.15) if value < 6 else atoms.distance_scale(value)
+                    for value in point[:-1]
+                ),
+                1.0,
+            ]
             return 0.4 / np.abs(tangent * scales).max()
 
         return trace(self.linearize, start, inside, longest_step)

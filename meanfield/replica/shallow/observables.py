@@ -48,7 +48,7 @@ def observe(theory: Theory, alphas: np.ndarray, states: np.ndarray, rule: int | 
 
     overlaps, thresholds, jumps = np.zeros((len(alphas), len(theory.amplitudes))), *np.zeros((2, len(alphas)))
     if theory.classes is not None:
-        overlaps[:, -theory.count :] = states[:, MOMENTS:]
+        overlaps[:, -theory.class_count :] = states[:, MOMENTS:]
         first = np.argmax(overlaps > 0, axis=1)
         jumps = overlaps[np.arange(len(alphas)), first]
         thresholds = np.where(jumps > 0, theory.amplitudes[first], math.inf)
@@ -56,9 +56,10 @@ def observe(theory: Theory, alphas: np.ndarray, states: np.ndarray, rule: int | 
     else:
         everywhere, thresholds[:] = np.zeros(len(alphas), dtype=bool), math.inf
         population = graph_of(theory.net, rule).population if rule is not None else None
-        for i, row in enumerate(summary if population else ()):
-            fields = Fields(system.layer, row[DRIVE], row[BOOST])
-            thresholds[i], jumps[i] = fill_profile(fields, population, theory.amplitudes, overlaps[i])
+        if population:
+            for i, row in enumerate(summary):
+                fields = Fields(system.layer, row[DRIVE], row[BOOST])
+                thresholds[i], jumps[i] = fill_profile(fields, population, theory.amplitudes, overlaps[i])
     matrix_errors = summary[:, MATRIX_ERROR] if system.quadratic else states[:, 0]
     universal = summary_of(theory, alphas, theory.universal_states(alphas))
     return {

@@ -19,7 +19,7 @@ def select(theory: Theory, alphas: np.ndarray, branch: str) -> tuple[np.ndarray,
     stays_at_zero = branch == "uninformed" and theory.system.quadratic == 0
     if branch == "universal" or stays_at_zero or theory.unit == 0:
         return theory.universal_states(alphas), None
-    if theory.count <= 1:
+    if theory.class_count <= 1:
         return _select_on_curve(theory, alphas, branch), _RULES[branch]
     starts = ordered_starts(theory)
     starts = {"maximizer": starts, "informed": starts[-2:-1], "uninformed": starts[:1]}[branch]
@@ -46,6 +46,6 @@ def _select_on_curve(theory: Theory, alphas: np.ndarray, branch: str) -> np.ndar
 
 def _best_end(theory: Theory, alphas: np.ndarray, starts: np.ndarray) -> np.ndarray:
     ends = iterate(theory, alphas, starts)
-    states = states_of(theory.system, theory.atoms, ends.reshape(-1, theory.count))
+    states = states_of(theory.system, theory.atoms, ends.reshape(-1, theory.class_count))
     scores = ranking(theory, np.repeat(alphas, len(starts)), states).reshape(len(alphas), -1)
     return states.reshape(*scores.shape, -1)[np.arange(len(alphas)), scores.argmax(axis=1)]

@@ -78,7 +78,9 @@ def _specialized_segments(net: MLP, rule: int) -> tuple[float, list[Segment]]:
 
 def _scan(graph: Graph) -> tuple[np.ndarray, np.ndarray]:
     """Sample the curve, most finely where Q is neither small nor near 1, until α has left all use behind."""
-    first, step = (-70.0, 0.03) if graph.population is None else (-120.0 if graph.population.is_uniform else -36.0, 0.08)
+    first, step = (
+        (-70.0, 0.03) if graph.population is None else (-120.0 if graph.population.is_uniform else -36.0, 0.08)
+    )
     places = 3 * np.sinh(np.arange(math.asinh(first / 3), math.asinh(_LAST_PLACE / 3), step))
     points = points_at(graph, places[places < 12], 0.0)
     while len(points) < len(places) and points[-1, LOG_ALPHA] < HIGHEST_LOG_ALPHA:

@@ -42,7 +42,7 @@ class Theory(NamedTuple):
     """For atoms: a row of the positive v², ascending, and a row of their probabilities."""
 
     @property
-    def count(self) -> int:
+    def class_count(self) -> int:
         """The number of positive amplitudes, or 0 for a continuum."""
         return 0 if self.classes is None else self.classes.shape[1]
 
@@ -53,7 +53,7 @@ class Theory(NamedTuple):
 
     def universal_states(self, alphas: np.ndarray) -> np.ndarray:
         """Return a row for each α: the moments of Q = 0, then the overlap of each amplitude (one for a continuum)."""
-        states = np.zeros((len(alphas), MOMENTS + max(self.count, 1)))
+        states = np.zeros((len(alphas), MOMENTS + max(self.class_count, 1)))
         states[:, :MOMENTS] = Moments(1.0, self.system.layer.nonlinear_variance, 0.0)
         return states
 
@@ -73,7 +73,9 @@ class Theory(NamedTuple):
 def theory_of(net: MLP) -> Theory:
     """Rescale a network exactly, or raise if the theory does not cover it."""
     if len(net.width_ratios) != 1:
-        raise ValueError(f"width_ratios must have one entry: the theory covers one hidden layer, not {len(net.width_ratios)}")
+        raise ValueError(
+            f"width_ratios must have one entry: the theory covers one hidden layer, not {len(net.width_ratios)}"
+        )
     (width,), law, activation = net.width_ratios, readout_law(net.readouts), net.activation
     prior = white_prior(net.weights)
     if (spectrum := net.input_spectrum) is not None:
