@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from ..numerics.jit import kernel
-from ..numerics.quadrature import NODES, integrate, smooth_step
+from ..numerics.quadrature import NODES, SMOOTH, WARY, integrate, smooth_step
 from .integrands import ENERGY, ERROR, MASS, SLOPE, checked_mmse, integrands, mmse_from_integrals, set_tolerances
 from .poles import HIGH, LOW, NECK, ORIGIN, POLE_MASS, POSITION, RANK, make_poles, split_term, support_pieces
 from .series import moment, series_holds, small_snr_series
@@ -121,7 +121,14 @@ def _fill(work: np.ndarray, args: tuple[np.ndarray, float, float, float, float, 
 
 @kernel
 def _integrate_around(
-    poles: np.ndarray, snr: float, first: int, stop: int, tolerances: np.ndarray, totals: np.ndarray, work: np.ndarray
+    poles: np.ndarray,
+    snr: float,
+    first: int,
+    stop: int,
+    tolerances: np.ndarray,
+    totals: np.ndarray,
+    work: np.ndarray,
+    credit: float,
 ) -> None:
     pieces = support_pieces(poles, first, stop, NECK)
     mirrored = stop - first == poles.shape[1] and _is_symmetric(poles)
@@ -135,9 +142,15 @@ def _integrate_around(
         # One panel resolves a piece only if that is a small share of the whole.
         panels = 1 if poles.shape[1] > 32 and not central else 2
         for panel in range(int(central), panels):
-            integrate(_fill, panel / panels, (panel + 1) / panels, args, tolerances, totals, work)
+            integrate(_fill, panel / panels, (panel + 1) / panels, args, tolerances, totals, work, credit)
     if mirrored:
         totals *= 2
+
+
+@kernel
+def _credit(probabilities: np.ndarray) -> float:
+    """An atom much rarer than the others leaves the bulk as a faint, narrow feature."""
+    return WARY if probabilities.min() < 0.1 * probabilities.max() else SMOOTH
 
 
 @kernel
@@ -163,12 +176,12 @@ def atomic_curve(
             continue
         poles = make_poles(snr, width_ratio, values, probabilities)
         set_tolerances(snr, rank, tolerances)
-        for _ in range(2):
-            _integrate_around(poles, snr, 0, poles.shape[1], tolerances, totals, work)
+        # Missing mass means that a narrow feature was overlooked, so look again.
+        for credit in (_credit(probabilities), WARY):
+            _integrate_around(poles, snr, 0, poles.shape[1], tolerances, totals, work, credit)
             curve[0, point], curve[1, point] = checked_mmse(snr, totals)
             if not math.isnan(curve[0, point]):
                 break
-            tolerances *= 1e-3  # missing mass means that a narrow feature was overlooked
         if with_information:
             curve[2, point] = 1 / 8 + totals[ENERGY] / (2 * math.pi)
     return curve
@@ -187,9 +200,9 @@ def window_curve(
     rank, holds_noise = width_ratio / moment(values, probabilities, 4), first <= np.sum(values < 0) < stop
     for point, snr in enumerate(snrs):
         set_tolerances(snr, rank, tolerances)
-        tolerances[MASS] *= 1e3  # a part of the mass checks nothing
+        tolerances[MASS] *= 1e2  # a part of the mass checks nothing
         poles = make_poles(snr, width_ratio, values, probabilities)
-        _integrate_around(poles, snr, first, stop, tolerances, totals, work)
+        _integrate_around(poles, snr, first, stop, tolerances, totals, work, _credit(probabilities))
         error, slope = totals[ERROR] / math.pi, totals[SLOPE] / math.pi
         curve[0, point], curve[1, point] = (
             mmse_from_integrals(snr, error, slope) if holds_noise else (-error / snr, slope / snr / snr)

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..numerics.jit import kernel
-from ..numerics.quadrature import NODES, integrate
+from ..numerics.quadrature import NODES, SMOOTH, integrate
 from ..numerics.roots import bisect, bracketed_newton
 from .integrands import ERROR, MASS, SLOPE, checked_mmse, integrands, set_tolerances
 from .series import moment, series_holds, small_snr_series
@@ -121,7 +121,7 @@ def _integrate_from(
     panels = math.ceil(extent / 2)
     args = (ensemble, corner, math.copysign(size, end - corner))
     for panel in range(panels):
-        integrate(_fill, extent * panel / panels, extent * (panel + 1) / panels, args, tolerances, totals, work)
+        integrate(_fill, extent * panel / panels, extent * (panel + 1) / panels, args, tolerances, totals, work, SMOOTH)
 
 
 @kernel

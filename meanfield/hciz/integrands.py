@@ -58,11 +58,12 @@ def mmse_from_integrals(snr: float, error: float, slope: float) -> tuple[float, 
 @kernel
 def set_tolerances(snr: float, rank: float, tolerances: np.ndarray) -> None:
     """Fill in the absolute tolerance of each integral. `rank` is γ/E v⁴, the share of directions that hold signal."""
-    share = snr / (min(rank, 1.0) + snr)
-    rank = min(max(rank, 0.03), 1.0)  # any less would ask for more than rounding allows
+    rank = min(rank, 1.0)
+    share, noise_share = snr / (rank + snr), snr / (1 + snr)
     tolerances[:] = _TOLERANCE
-    tolerances[ERROR] *= rank * share
-    tolerances[SLOPE] *= 10 * rank * share**1.5
+    # The second terms are what rounding allows, however low the rank.
+    tolerances[ERROR] *= max(rank * share, 0.03 * noise_share)
+    tolerances[SLOPE] *= 3 * max(rank * share**1.5, 0.03 * noise_share**1.5)
 
 
 @kernel

@@ -12,7 +12,7 @@ import math
 import numpy as np
 
 from ..numerics.jit import inlined, kernel
-from ..numerics.quadrature import NODES, integrate, smooth_step
+from ..numerics.quadrature import NODES, SMOOTH, integrate, smooth_step
 from .integrands import ENERGY, ERROR, MASS, SLOPE, checked_mmse, set_tolerances
 from .quartic import (
     INNER,
@@ -125,7 +125,7 @@ def product_curve(snrs: np.ndarray, aspect: float, width: float) -> np.ndarray:
         for k in range(len(support)):
             args = (distances, snr, aspect, width, support[k, 0], support[k, 1])
             for half in range(2):
-                integrate(_fill, half / 2, (half + 1) / 2, args, tolerances, totals, work)
+                integrate(_fill, half / 2, (half + 1) / 2, args, tolerances, totals, work, SMOOTH)
         curve[0, point], curve[1, point] = checked_mmse(snr, totals)
         curve[2, point] = totals[ENERGY] / math.pi - constant
     return curve

@@ -15,7 +15,8 @@ _TO_COEFFICIENTS = np.ascontiguousarray(
     (np.polynomial.legendre.legvander(_POINTS, NODES - 1)[:, _ORDERS] * _WEIGHTS[:, None] * (_ORDERS + 0.5)).T
 )
 _POINTS = (1 + _POINTS) / 2
-_LARGEST_TAIL = 1e4
+# The most by which a panel's last coefficients may exceed the tolerance, if they decay fast.
+SMOOTH, WARY = 1e4, 1.0
 _ROUNDING = 1e-14
 _DEEPEST, _MOST_PANELS = 50, 4000
 
@@ -29,11 +30,13 @@ def integrate(
     tolerances: np.ndarray,
     totals: np.ndarray,
     values: np.ndarray,
+    credit: float,
 ) -> None:
     """Add the integrals over [low, high] to `totals`, or make them NaN if they cannot be resolved.
 
     `values` is scratch space with `NODES` columns. ``fill(values, args)`` finds ascending points in its last row, and
     writes integrand i to row i. Panels are halved until the error of each is below the absolute `tolerances`.
+    `credit` is `SMOOTH`, or `WARY` if a faint singularity could hide behind the decay of the coefficients.
     """
     depth, index, width = 0, 0, high - low
     finished = False
@@ -41,7 +44,7 @@ def integrate(
         for node in range(NODES):
             values[-1, node] = low + width * (index + _POINTS[node])
         fill(values, args)
-        if _add_if_resolved(values, width, tolerances, totals):
+        if _add_if_resolved(values, width, tolerances, totals, credit):
             index += 1
             while depth > 0 and index % 2 == 0:
                 depth, index, width = depth - 1, index // 2, 2 * width
@@ -63,7 +66,9 @@ def smooth_step(position: float, low: float, high: float) -> tuple[float, float]
 
 
 @summing_kernel
-def _add_if_resolved(values: np.ndarray, width: float, tolerances: np.ndarray, totals: np.ndarray) -> bool:
+def _add_if_resolved(
+    values: np.ndarray, width: float, tolerances: np.ndarray, totals: np.ndarray, credit: float
+) -> bool:
     for row in range(len(totals)):
         size = first = second = third = fourth = 0.0
         for node in range(NODES):
@@ -75,8 +80,8 @@ def _add_if_resolved(values: np.ndarray, width: float, tolerances: np.ndarray, t
             fourth += _TO_COEFFICIENTS[4, node] * value
         middle, tail = abs(first) + abs(second), abs(third) + abs(fourth)
         # The rule's error is the coefficient of order 32, four such decays away; count on three, within a limit.
-        decay = max(tail / middle if tail < middle else 1.0, _LARGEST_TAIL ** (-1 / 3))
-        if not (tail <= _ROUNDING * size or width * tail * decay**3 <= tolerances[row]):
+        decay = tail / middle if tail < middle else 1.0
+        if not (tail <= _ROUNDING * size or width * tail * max(decay**3, 1 / credit) <= tolerances[row]):
             return False
     for row in range(len(totals)):
         mean = 0.0

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from meanfield.numerics.quadrature import NODES, integrate
+from meanfield.numerics.quadrature import NODES, SMOOTH, integrate
 
 
 def integral(function):
@@ -13,7 +13,9 @@ def integral(function):
         values[0] = function(values[-1])
 
     totals = np.zeros(1)
-    getattr(integrate, "py_func", integrate)(fill, 0.0, 1.0, None, np.array([1e-14]), totals, np.empty((2, NODES)))
+    getattr(integrate, "py_func", integrate)(
+        fill, 0.0, 1.0, None, np.array([1e-14]), totals, np.empty((2, NODES)), SMOOTH
+    )
     return totals[0]
 
 

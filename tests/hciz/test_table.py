@@ -56,6 +56,12 @@ def test_many_atoms():
     assert_table_matches(0.05, mf.Atoms(values / np.sqrt(np.mean(values**2))), most_openings=24)
 
 
+@pytest.mark.parametrize(("count", "width"), [(10, 0.01), (20, 0.5), (20, 2)])
+def test_rare_atoms(count, width):
+    values, weights = np.polynomial.hermite_e.hermegauss(count)
+    assert_table_matches(width, mf.Atoms(values, weights / weights.sum()))
+
+
 @pytest.mark.parametrize("law", [UNIFORM, GAUSSIAN])
 @pytest.mark.parametrize("width", [0.01, 1.0, 100.0])
 def test_continuous_laws(law, width):
