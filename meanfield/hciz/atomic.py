@@ -74,7 +74,8 @@ def _newton_step(poles: np.ndarray, origin: float, work: np.ndarray) -> bool:
         above, squares = work[_CONSTANT, i] + work[_REST, i], work[_SQUARES, i]
         step = max(above * (1 + above) / squares, -work[HEIGHT, i])
         work[HEIGHT, i] += step
-        moving += abs(step) * work[_CUBES, i] > 1e-8 * squares
+        # Beside a very light pole the curvature is so large that only the residual can show convergence.
+        moving += (abs(step) * work[_CUBES, i] > 1e-8 * squares) & (abs(above) > 1e-15 * abs(work[_REST, i]))
     return moving == 0
 
 

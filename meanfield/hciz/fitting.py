@@ -134,7 +134,7 @@ def _edges_to_limit(curve: Curve, tolerance: float) -> np.ndarray:
 
 
 def _graded(edges: np.ndarray, openings: np.ndarray) -> np.ndarray:
-    """End a panel at each gap opening, as the error of one that straddles it is underestimated, and close in on a few."""
+    """End a panel at each gap opening, since one across it underestimates its error. Close in on a few openings."""
     openings = np.sort(openings[openings < edges[-1]])
     openings = openings[np.diff(openings, prepend=0.0) > 1e-7 * openings]
     if not 0 < len(openings) <= _MOST_GRADED:

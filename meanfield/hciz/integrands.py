@@ -21,7 +21,7 @@ from ..numerics.jit import inlined, kernel
 MASS, ERROR, SLOPE, ENERGY = range(4)
 _TOLERANCE = 3e-14
 _MASS_TOLERANCE = 1e-11
-# Either form subtracts from 1/(1 + x); below this share of it, rounding would exceed 1e-11.
+# Either form subtracts from 1/(1 + x); below this share of it, rounding could exceed 1e-10.
 _LEAST_SHARE = 2e-5
 
 
