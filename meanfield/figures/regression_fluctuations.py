@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def finite_size(figure: "Figure", effort: Effort) -> list[Table]:
     """The deviation of simulation from theory against size, with and without the 1/P term."""
     times, tables = [100.0, 1000.0], []
-    quick_runs = {50: 24000, 100: 10000, 200: 1600, 400: 400}
+    quick_runs = {50: 20000, 100: 7000, 200: 1200, 400: 240}
     simulations = {size: effort.simulate(paper_model(size), times, runs) for size, runs in quick_runs.items()}
     figure.set_size_inches(10, 4.4)
     axes = figure.subplots(1, 2, sharey=True)

@@ -103,7 +103,7 @@ def denoising(figure: "Figure", effort: Effort) -> list[Table]:
         ax.set(
             xscale="log", xlabel="signal-to-noise ratio", ylabel="mmse / that of the best linear estimator", title=shape
         )
-        ax.legend(frameon=False, fontsize="small", loc="center right" if shape == "rectangular" else (0.62, 0.22))
+        ax.legend(frameon=False, fontsize="small", loc=(0.58, 0.18))
     return tables
 
 
