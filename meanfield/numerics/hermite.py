@@ -53,7 +53,7 @@ def expand(function: Function, pieces: Pieces) -> Expansion:
 def covariance(function: Function, pieces: Pieces, expansion: Expansion) -> Covariance:
     """Tabulate g against r = √(1 − Q), in which it is smooth even if the function has kinks or jumps."""
     if expansion.nonlinear_variance == 0:
-        return Covariance(tabulate(lambda r: np.zeros((2, len(r))), [0, 1], 1.0, terms=2), 1, False)
+        return Covariance(tabulate(lambda r: np.zeros((3, len(r))), [0, 1], 1.0, terms=2), 1, False)
     shares = np.trim_zeros(expansion.coefficients**2, "b")[3:] / expansion.nonlinear_variance
     degrees = 3 + np.flatnonzero(shares)
     shares, order = shares[degrees - 3], int(degrees[0]) - 2 if len(degrees) else 1
@@ -63,12 +63,13 @@ def covariance(function: Function, pieces: Pieces, expansion: Expansion) -> Cova
 
     def by_series(r: np.ndarray) -> np.ndarray:
         log_q = np.log1p(-r * r)[:, None]
-        slope = np.exp(log_q * (degrees - 2 - order)) @ (degrees * shares)
-        return np.array([beyond - np.expm1(log_q * degrees) @ shares, slope])
+        powers = np.exp(log_q * (degrees - 2 - order))
+        return np.array([beyond - np.expm1(log_q * degrees) @ shares, powers @ (degrees * shares), powers @ shares])
 
     def by_integral(r: float, nodes: int) -> np.ndarray:
         loss, slope = _near_diagonal(function, pieces, expansion, r, nodes)
-        return np.array([loss, slope / (1 - r * r) ** (order + 1)]) / expansion.nonlinear_variance
+        loss, slope, q = loss / expansion.nonlinear_variance, slope / expansion.nonlinear_variance, 1 - r * r
+        return np.array([loss, slope / q ** (order + 1), (1 - loss) / q ** (order + 2)])
 
     nodes = 0
     if not is_finite_series:
@@ -86,7 +87,7 @@ def covariance(function: Function, pieces: Pieces, expansion: Expansion) -> Cova
         result = by_series(r)
         for i in np.flatnonzero(r < _SEAM) if nodes else ():
             result[:, i] = by_integral(r[i], nodes)
-        return result * ([1 / r, r] if pieces.has_jump else [r**-2, np.ones_like(r)])
+        return result * ([1 / r, r, r**0] if pieces.has_jump else [r**-2, r**0, r**0])
 
     table = tabulate(values, [0, _SEAM, 1], 10 * tolerance if nodes else 1e-14, terms=20, scale=1.0)
     return Covariance(table, order, pieces.has_jump)
@@ -103,6 +104,13 @@ def covariance_at(g: Covariance, overlap: float, deficit: float) -> tuple[float,
         smooth, smooth_slope = smooth / r, (smooth_slope - smooth / r) / r
     lower = overlap ** (g.order - 1)
     return loss, lower * overlap * smooth, lower * (g.order * smooth - overlap * smooth_slope / (2 * r))
+
+
+@kernel
+def covariance_value(g: Covariance, overlap: float, deficit: float) -> float:
+    """Return g(Q) / g(1), with all its digits at small Q."""
+    r = math.sqrt(deficit)
+    return evaluate(g.table, 2, panel_of(g.table, r), r)[0] * overlap ** (g.order + 2)
 
 
 @summing_kernel

@@ -56,14 +56,19 @@ def gain(channel: Channel, error: float) -> tuple[float, float]:
 
 
 @kernel
-def label_entropies(channel: Channel, error: float) -> tuple[float, float]:
-    """Return −φ at no error, and how much the error adds to it."""
-    if not channel.is_sign:
-        return 0.5 * math.log(2 * math.pi * math.e * channel.noise), 0.5 * math.log1p(error / channel.noise)
-    total = channel.noise + channel.variance
-    known, unknown = channel.noise / total, (channel.noise + error) / total
-    least = -math.sqrt(known) * evaluate(channel.table, 0, panel_of(channel.table, known), known)[0]
-    return least, -math.sqrt(unknown) * evaluate(channel.table, 0, panel_of(channel.table, unknown), unknown)[0] - least
+def _sign_entropy(channel: Channel, error: float) -> float:
+    unknown = (channel.noise + error) / (channel.noise + channel.variance)
+    return -math.sqrt(unknown) * evaluate(channel.table, 0, panel_of(channel.table, unknown), unknown)[0]
+
+
+@kernel
+def label_entropies(channel: Channel, errors: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return −φ at no error, and how much each error adds to it."""
+    least = _sign_entropy(channel, 0.0) if channel.is_sign else 0.5 * math.log(2 * math.pi * math.e * channel.noise)
+    added = np.empty(len(errors))
+    for i, error in enumerate(errors):
+        added[i] = _sign_entropy(channel, error) - least if channel.is_sign else 0.5 * math.log1p(error / channel.noise)
+    return least, added
 
 
 def reported_error(channel: Channel, errors: np.ndarray, unit: float) -> np.ndarray:

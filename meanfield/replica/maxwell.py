@@ -13,7 +13,7 @@ import numpy as np
 from ..numerics.jit import kernel
 from ..numerics.roots import bracketed_newton, bracketed_root
 from .priors import LARGEST_LOG_FIELD, cost_at
-from .units import Layer, Moments, Unit, critical_boosts, level_of, unit_at
+from .units import Layer, Moments, Unit, critical_boosts, explained, level_of, unit_at
 
 MAXWELL, FROM_ABOVE, FROM_BELOW = range(3)
 _FIRST_PLACE = 1e-13
@@ -45,6 +45,10 @@ class Response(NamedTuple):
     """Its derivative in ln A."""
     by_boost: float
     """Its derivative in ln B."""
+    pull: float
+    """E v² Q g'(Q)."""
+    pull_by_drive: float
+    """Its derivative in ln A, if B = 0."""
 
 
 def turning_places(layer: Layer) -> np.ndarray:
@@ -101,7 +105,9 @@ def _reach(fields: Fields, level: float, low: float, high: float, guess: float) 
 def _gains(fields: Fields, low: float, high: float) -> tuple[float, float]:
     """Return what a jump gains from the drive and from the boost, per v²."""
     before, after = _unit(fields, low), _unit(fields, high)
-    return 0.5 * fields.drive * (before.loss - after.loss), 0.25 * fields.boost * (after.overlap**2 - before.overlap**2)
+    return 0.5 * fields.drive * explained(fields.layer, before, after), 0.25 * fields.boost * (
+        after.overlap**2 - before.overlap**2
+    )
 
 
 @kernel
@@ -154,7 +160,7 @@ def _monotone_arcs(fields: Fields, population: Population) -> np.ndarray:
             last += 1
     arcs[last, _END] = turns[-1]
 
-    top = 0
+    top = last - last  # not the literal 0, for which Numba would compile every callee again
     for new in range(1, last + 1):
         _join(fields, population.rule, arcs, top, new)
         while top > 0 and arcs[new, _JUMP_LEVEL] <= arcs[top, _JUMP_LEVEL]:
@@ -206,10 +212,10 @@ def respond(fields: Fields, population: Population) -> Response:
     lowest = _lowest_level(fields, arcs)
     highest = 3.0 if population.is_uniform else lowest + 90
     if lowest >= min(highest, 1400.0):
-        return Response(Moments(1.0, fields.layer.nonlinear_variance, 0.0), 0.0, 0.0, 0.0)
+        return Response(Moments(1.0, fields.layer.nonlinear_variance, 0.0), 0.0, 0.0, 0.0, 0.0, 0.0)
     end = _place_of(fields, arcs, highest)
     saturated = math.log(100 / prior.decay) if prior.decay > 0 else math.inf
-    deficit = loss = cost = mean_square = by_drive = by_boost = 0.0
+    deficit = loss = cost = mean_square = by_drive = by_boost = pull = pull_by_drive = 0.0
     for arc in range(len(arcs)):
         if arc > 0 and arcs[arc, _ENTRY] <= end:
             low, high = arcs[arc - 1, _EXIT], arcs[arc, _ENTRY]
@@ -221,6 +227,8 @@ def respond(fields: Fields, population: Population) -> Response:
             cost += (cost_at(prior, high) - cost_at(prior, low)) * chance
             by_drive += rise * density * arcs[arc, _JUMP_SHARE]
             by_boost += rise * density * (1 - arcs[arc, _JUMP_SHARE])
+            rise = after.overlap**2 * after.pull - before.overlap**2 * before.pull
+            pull, pull_by_drive = pull + rise * above, pull_by_drive + rise * density
         left, stop = arcs[arc, _ENTRY], min(arcs[arc, _EXIT], end, saturated)
         while left < stop:
             # Far from both ends the integrands are plain exponentials in w.
@@ -234,12 +242,22 @@ def respond(fields: Fields, population: Population) -> Response:
                 deficit, mean_square = deficit + rise * below, mean_square + rise * above
                 loss += 0.5 * rise * unit.pull * below
                 cost += 0.25 * rise * unit.ratio * chance
+                pull_rise = rise * unit.pull + 0.5 * width * _WEIGHTS[node] * unit.overlap**2 * unit.pull_slope
+                pull, pull_by_drive = pull + pull_rise * above, pull_by_drive + pull_rise * density
                 density *= rise * level / unit.ratio
                 by_drive, by_boost = by_drive + density * fields.drive * unit.pull, by_boost + density * fields.boost
             left = stop if width == stop - left else left + width
     top = _unit(fields, end)  # no unit gets further
     moments = Moments(deficit + top.deficit * (1 + top.overlap), loss + top.loss, cost)
-    return Response(moments, mean_square, by_drive, by_boost)
+    return Response(moments, mean_square, by_drive, by_boost, pull, pull_by_drive)
+
+
+@kernel
+def fill_places(fields: Fields, population: Population, levels: np.ndarray, places: np.ndarray) -> None:
+    """Fill in w for each v²."""
+    arcs = _monotone_arcs(fields, population)
+    for i in range(len(levels)):
+        places[i] = _place_of(fields, arcs, levels[i])
 
 
 @kernel

@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from ..models.activation import as_activation
+from ..models.activation import Activation, as_activation
 from ..models.readouts import readout_law
 from ..validation import as_real_array, check_choice, check_entries, check_finite, check_number, check_size
 
 NARROWEST, WIDEST = 1e-3, 1e4
+MOST_LAYERS = 1000
 MOST_INPUT_EIGENVALUES = 10_000_000
 
 
@@ -21,9 +22,12 @@ class MLP:
 
         λ(x) = Σ_i v_i (σ(W_i·x/√d) − E σ) / √k,        y = λ + √noise_variance · z,  or the sign of that
 
+    Further hidden layers are fed h = σ(W h_before / √k_before). Any network can be built; `solve` says if it lies
+    outside the theory.
+
     Parameters
     ----------
-    activation : str, SymPy expression, callable or Activation
+    activation : str, SymPy expression, callable or Activation, or a list with one per hidden layer
     width_ratios : float, or a sequence with one entry per hidden layer
         γ = k/d, from 1e-3 to 1e4.
     noise_variance : float
@@ -55,6 +59,15 @@ class MLP:
         check_entries(
             "width_ratios", widths, (widths >= NARROWEST) & (widths <= WIDEST), f"between {NARROWEST:g} and {WIDEST:g}"
         )
+        check_size("the length of width_ratios", widths.size, MOST_LAYERS)
+        if isinstance(self.activation, list | tuple):
+            if len(self.activation) != widths.size:
+                raise ValueError(
+                    f"activation must list one entry per width: got {len(self.activation)} for {widths.size}"
+                )
+            activation: Any = tuple(map(as_activation, self.activation))
+        else:
+            activation = as_activation(self.activation)
         readout_law(self.readouts)
         check_choice("weights", self.weights, ("gaussian", "rademacher"))
         check_choice("channel", self.channel, ("gaussian", "sign"))
@@ -62,8 +75,13 @@ class MLP:
             width_ratios=tuple(widths.ravel().tolist()),
             noise_variance=check_number("noise_variance", self.noise_variance),
             input_spectrum=None if self.input_spectrum is None else _check_input_spectrum(self.input_spectrum),
-            activation=as_activation(self.activation),
+            activation=activation,
         )
+
+    @property
+    def activations(self) -> tuple[Activation, ...]:
+        """The activation of each hidden layer."""
+        return self.activation if isinstance(self.activation, tuple) else (self.activation,) * len(self.width_ratios)
 
 
 def _check_input_spectrum(values: Any) -> np.ndarray:

@@ -7,16 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..numerics.branches import crossings
-from ..validation import check_choice, check_size, check_type
+from ..validation import check_choice, check_size
+from .dispatch import theory_of
 from .maxwell import FROM_ABOVE, FROM_BELOW, MAXWELL
 from .model import MLP
 from .results import Branch, Transition, shaped
 from .segments import FOLD, Segment
-from .shallow.many_curves import traced_segments
-from .shallow.observables import observe, ranking
-from .shallow.single_curve import all_segments, stable_segments
-from .shallow.system import Theory, theory_of
 from .solutions import check_alpha
+from .theory import Theory
 
 MOST_AMPLITUDES_FOR_TRANSITIONS, MOST_AMPLITUDES_FOR_BRANCHES = 16, 4
 _LOWEST_ALPHA = 1e-8
@@ -50,12 +48,12 @@ def transitions(net: MLP, alpha_range: ArrayLike, branch: str = "equilibrium") -
     >>> [(round(one.alpha, 6), one.kind) for one in mf.replica.transitions(mf.replica.MLP("tanh2", 0.5, 0.1), (0, 5))]
     [(1.619974, 'spinodal'), (1.758419, 'first_order')]
     """
-    theory = theory_of(check_type("net", net, MLP))
+    theory = theory_of(net)
     low, high = np.log(_check_range(alpha_range))
     check_size("the number of readout amplitudes", theory.class_count, MOST_AMPLITUDES_FOR_TRANSITIONS)
     if check_choice("branch", branch, ("equilibrium", "maximizer")) == "equilibrium" and theory.universal_is_exact:
         return []
-    segments = _segments(theory, low, high, stable_only=True)
+    segments = theory.segments(low, high, stable_only=True)
     found = [
         (place, "spinodal" if end == FOLD or not _is_continued(segments, segment, place) else "continuous")
         for segment in segments
@@ -88,14 +86,14 @@ def branches(net: MLP, alpha_range: ArrayLike) -> list[Branch]:
     >>> [(one.branch, one.stable) for one in mf.replica.branches(mf.replica.MLP("tanh2", 0.5, 0.1), (1, 3))]
     [('universal', True), ('specialized', False), ('specialized', True)]
     """
-    theory = theory_of(check_type("net", net, MLP))
+    theory = theory_of(net)
     first, last = _check_range(alpha_range)
     low, high = math.log(first), math.log(last)
     check_size("the number of readout amplitudes", theory.class_count, MOST_AMPLITUDES_FOR_BRANCHES)
     # Points crowd toward the ends, where a branch may turn.
     shares = np.sin(np.linspace(0, math.pi / 2, _POINTS_PER_BRANCH)) ** 2
     found = []
-    for segment in _segments(theory, low, high, stable_only=False):
+    for segment in theory.segments(low, high, stable_only=False):
         if min(segment.high, high) - max(segment.low, low) < 1e-11:
             continue
         start, end = (
@@ -103,9 +101,9 @@ def branches(net: MLP, alpha_range: ArrayLike) -> list[Branch]:
             (last if segment.high > high else math.exp(segment.high)),
         )
         alphas = np.interp(shares, (0, 1), (start, end))
-        fields = observe(theory, alphas, segment.states(np.log(alphas)), segment.rule)
+        fields = theory.observe(alphas, segment.states(np.log(alphas)), segment.rule)
         name = str(fields["phase"][_POINTS_PER_BRANCH // 2])
-        if theory.classes is None and segment.rule is not None:
+        if not theory.class_count and segment.rule is not None:
             name = _RULE_NAMES[segment.rule]
         status = theory.status(name == "universal")
         arrays = shaped(fields, alphas.shape)
@@ -130,20 +128,12 @@ def _check_range(alpha_range: ArrayLike) -> tuple[float, float]:
     return max(float(ends[0]), _LOWEST_ALPHA), float(ends[1])
 
 
-def _segments(theory: Theory, low: float, high: float, stable_only: bool) -> list[Segment]:
-    if theory.unit == 0:
-        return [Segment(low, high, True, (None, None), theory.universal_states)]
-    if theory.class_count > 1:
-        return traced_segments(theory, low, high, stable_only)
-    return stable_segments(theory) if stable_only else all_segments(theory)
-
-
 def _jumps(theory: Theory, segments: list[Segment], low: float, high: float) -> list[float]:
     """Return the values of ln α at which the maximizer jumps."""
 
     def score(segment: Segment, places: ArrayLike) -> np.ndarray:
         places = np.atleast_1d(places)
-        return ranking(theory, np.exp(places), segment.states(places))
+        return theory.ranking(np.exp(places), segment.states(places))
 
     ranges = [(max(segment.low, low), min(segment.high, high)) for segment in segments]
     jumps = [

@@ -16,7 +16,7 @@ import numpy as np
 from ..numerics.chebyshev import evaluate, panel_of, tabulate
 from ..numerics.compression import compress
 from ..numerics.jit import kernel
-from ..numerics.roots import bracketed_root
+from ..numerics.roots import bracketed_newton, bracketed_root
 
 LARGEST_LOG_FIELD = 240.0
 SMALLEST_DEFICIT = 1e-100
@@ -26,6 +26,8 @@ _EDGES = (0, 0.5, 1, 2, 3, 4, 6, 9, 14, 22, 40, 80, LARGEST_LOG_FIELD + 1)
 class Prior(NamedTuple):
     table: np.ndarray
     decay: float
+    is_plain: bool = False
+    """Gaussian weights on white inputs, whose closed forms need no table."""
 
 
 class Overlap(NamedTuple):
@@ -44,14 +46,14 @@ class Overlap(NamedTuple):
 def white_prior(weights: str) -> Prior:
     """Return the prior of Gaussian or ±1 weights on white inputs."""
     if weights == "gaussian":
-        return correlated_prior(np.ones(1))
+        return Prior(np.zeros((1, 1, 1)), 0.0, True)
     return Prior(tabulate(_rademacher, _EDGES, 3e-15, scale=1.0), 0.5)
 
 
 def correlated_prior(spectrum: np.ndarray) -> Prior:
     """Return the prior of Gaussian weights on inputs whose covariance has these eigenvalues, with mean 1."""
     positive = np.ascontiguousarray(np.sort(spectrum[spectrum > 0])[::-1])
-    eigenvalues, counts = compress(positive, positive, 0.0)[:2] if len(positive) > 1 else (positive, np.ones(1))
+    eigenvalues, counts = compress(positive, positive, 0.0)[:2]
 
     def functions(w: np.ndarray) -> list[np.ndarray]:
         signal = np.expm1(w)[:, None] * eigenvalues
@@ -91,6 +93,10 @@ def _rademacher(w: np.ndarray) -> np.ndarray:
 @kernel
 def overlap_at(prior: Prior, h: float, w: float) -> Overlap:
     """Return the channel at strength h, given w = ln(1 + h) too."""
+    if prior.is_plain:
+        deficit = 1 / (1 + h)
+        return Overlap(h * deficit, deficit, deficit, 1 + h, 1.0)
+    w = min(w, LARGEST_LOG_FIELD)
     smooth, smooth_slope = evaluate(prior.table, 0, panel_of(prior.table, w), w)
     boost = math.exp(min(prior.decay * h + smooth, 400.0))
     deficit = 1 / (1 + h * boost)
@@ -104,7 +110,27 @@ def overlap_at(prior: Prior, h: float, w: float) -> Overlap:
 @kernel
 def cost_at(prior: Prior, w: float) -> float:
     """Return ½ ∫ h dQ, which is Q h/2 minus the channel's free entropy."""
+    if prior.is_plain:
+        return 0.5 * (w + math.expm1(-w))
+    w = min(w, LARGEST_LOG_FIELD)
     return evaluate(prior.table, 1, panel_of(prior.table, w), w)[0] if w > 1e-9 else 0.0
+
+
+@kernel
+def _log_work_excess(log_field: float, args: tuple[Prior, float]) -> tuple[float, float]:
+    h = math.exp(log_field)
+    channel = overlap_at(args[0], h, math.log1p(h))
+    return math.log(channel.overlap * h / args[1]), 1 + channel.slope * channel.ratio / (1 + h)
+
+
+@kernel
+def field_for_work(prior: Prior, work: float) -> float:
+    """Return the h at which Q h equals `work`."""
+    plain = 0.5 * work * (1 + math.sqrt(1 + 4 / work))
+    if prior.is_plain:
+        return plain
+    guess = math.log(plain)
+    return math.exp(bracketed_newton(_log_work_excess, guess, guess - 20, guess + 1, (prior, work), 1e-9))
 
 
 @kernel

@@ -11,8 +11,6 @@ from ..results.base import Result
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-OVERLAPS = ("Q", "Q_squared", "R2")
-
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class Solution(Result):
@@ -39,7 +37,8 @@ class Solution(Result):
     amplitudes: np.ndarray
     """The values of |v| along the last axis of ``overlaps["Q"]``."""
     overlaps: dict[str, np.ndarray]
-    """"Q" for each amplitude, "Q_squared" for E v²Q² / E v², and "R2" for the matrix Wᵀ diag(v) W."""
+    """Under "Q", that of the last layer at each amplitude. One hidden layer adds "Q_squared" for E v²Q² / E v² and
+    "R2" for the matrix Wᵀ diag(v) W; several add "Q1", "Q2", … for the earlier layers."""
     threshold: np.ndarray
     """The smallest |v| with Q > 0, or inf."""
     threshold_overlap: np.ndarray
@@ -80,7 +79,7 @@ class Transition(NamedTuple):
 
 
 def shaped(fields: dict[str, np.ndarray], shape: tuple[int, ...]) -> dict[str, Any]:
-    """Give arrays the shape of α, and gather the overlaps."""
+    """Give arrays the shape of α, and gather the overlaps, whose names are the capitalized ones."""
     result: dict[str, Any] = {name: array.reshape(shape + array.shape[1:])[()] for name, array in fields.items()}
-    result["overlaps"] = {name: result.pop(name) for name in OVERLAPS}
+    result["overlaps"] = {name: result.pop(name) for name in fields if name[0].isupper()}
     return result

@@ -5,14 +5,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..validation import as_real_array, check_axis, check_choice, check_entries, check_finite, check_size, check_type
+from ..validation import as_real_array, check_axis, check_choice, check_entries, check_finite, check_size
+from .dispatch import theory_of
 from .model import MLP
 from .priors import log_fields_for
 from .results import Solution, shaped
-from .shallow.atoms import states_of
-from .shallow.observables import free_entropy, observe, summary_of
-from .shallow.selection import select
-from .shallow.system import theory_of
 
 BRANCHES = ("equilibrium", "maximizer", "universal", "informed", "uninformed")
 SMALLEST_ALPHA, LARGEST_ALPHA = 1e-20, 1e8
@@ -27,7 +24,8 @@ def solve(net: MLP, alpha: ArrayLike, branch: str = "equilibrium") -> Solution:
 
         error = μ₂²/2 · mmse(τ + R̂₂) + g(1) − E v² g(Q),        mmse(τ) = 1 − E v² Q²
 
-    where g(Q) = Σ_{l≥3} μ_l² Q^l / l! and mmse is that of `hciz.symmetric`.
+    where g(Q) = Σ_{l≥3} μ_l² Q^l / l! and mmse is that of `hciz.symmetric`. With several layers the
+    covariance passes through y_l = g_l(Q_l y_{l−1}) from y_0 = 1, and the error is 1 − E v² y_L.
 
     Parameters
     ----------
@@ -50,16 +48,16 @@ def solve(net: MLP, alpha: ArrayLike, branch: str = "equilibrium") -> Solution:
     >>> result.test_error.round(8), result.phase.tolist(), result.status
     (array([0.10312377, 0.04210666]), ['universal', 'specialized'], 'conjectured exact')
     """
-    theory = theory_of(check_type("net", net, MLP))
+    theory = theory_of(net)
     alpha, solved = check_alpha(alpha), check_choice("branch", branch, BRANCHES)
     check_size("the length of alpha × readout amplitudes", alpha.size * len(theory.amplitudes), 100 * MOST_POINTS)
     if branch == "equilibrium":
         solved = "universal" if theory.universal_is_exact else "maximizer"
     alphas = np.maximum(alpha.ravel(), SMALLEST_ALPHA)
-    states, rule = select(theory, alphas, solved)
-    fields = observe(theory, alphas, states, rule)
+    states, rule = (theory.universal_states(alphas), None) if solved == "universal" else theory.select(alphas, solved)
+    fields = theory.observe(alphas, states, rule)
     if (empty := alpha.ravel() == 0).any():  # no solution but Q = 0 survives without data
-        for name, values in observe(theory, alphas[empty], theory.universal_states(alphas[empty]), None).items():
+        for name, values in theory.observe(alphas[empty], theory.universal_states(alphas[empty]), None).items():
             fields[name][empty] = values
     return Solution(
         model=net,
@@ -85,8 +83,8 @@ def potential(net: MLP, alpha: ArrayLike, overlap: ArrayLike) -> np.ndarray:
     net : MLP
     alpha : float or array_like
     overlap : array_like
-        Values of Q from 0 to 1. With several readout amplitudes the last axis runs over them, as in
-        ``solve(...).overlaps["Q"]``, and a number serves for all. Otherwise each value is given to every unit.
+        Values of Q from 0 to 1. The last axis runs over the earlier layers, if any, and then over the readout
+        amplitudes (one entry for a continuous law); a number serves for all. If that makes one entry, leave it out.
 
     Returns
     -------
@@ -99,26 +97,27 @@ def potential(net: MLP, alpha: ArrayLike, overlap: ArrayLike) -> np.ndarray:
     >>> mf.replica.potential(mf.replica.MLP("relu", 0.5, 0.1), 1.0, [0, 0.157261806]).round(8)
     array([-0.50083827, -0.50051381])
     """
-    theory = theory_of(check_type("net", net, MLP))
+    theory = theory_of(net)
     alpha = check_alpha(alpha)
     overlap = check_finite("overlap", as_real_array("overlap", overlap, (0, 1, 2, 3)))
     check_entries("overlap", overlap, (overlap >= 0) & (overlap <= 1), "between 0 and 1")
     check_size("the length of alpha × overlaps", alpha.size * overlap.size, 10 * MOST_POINTS)
-    classes = np.ones((2, 1)) if theory.classes is None else theory.classes
-    listed = 1 if theory.classes is None else len(theory.amplitudes)
+    classes = theory.classes if theory.class_count else np.ones((2, 1))
+    if theory.class_count and theory.amplitudes[0] == 0:  # units that are not read out still pay for their overlap
+        classes = np.column_stack([(0.0, 1 - classes[1].sum()), classes])
+    listed = len(net.width_ratios) - 1 + classes.shape[1]
     if listed == 1 or overlap.ndim == 0:
         overlap = np.repeat(overlap[..., None], listed, axis=-1)
     if overlap.shape[-1] != listed:
         raise ValueError(
-            f"overlap must have {listed} entries on its last axis, one per readout amplitude; got {overlap.shape[-1]}"
+            f"overlap must have {listed} entries on its last axis, one for each earlier layer and each readout "
+            f"amplitude; got {overlap.shape[-1]}"
         )
-    if listed > classes.shape[1]:  # units that are not read out still pay for their overlap
-        classes = np.column_stack([(0.0, 1 - classes[1].sum()), classes])
 
-    log_fields = log_fields_for(theory.system.layer.prior, overlap.ravel()).reshape(-1, listed)
-    states = np.tile(states_of(theory.system, classes, log_fields), (alpha.size, 1))
+    log_fields = log_fields_for(theory.prior, overlap.ravel()).reshape(-1, listed)
+    states = np.tile(theory.states_with(log_fields, classes), (alpha.size, 1))
     alphas = np.repeat(np.maximum(alpha.ravel(), SMALLEST_ALPHA), len(log_fields))
-    values = free_entropy(theory, summary_of(theory, alphas, states)).reshape(alpha.shape + overlap.shape[:-1])
+    values = theory.entropies(theory.balance(alphas, states))[0].reshape(alpha.shape + overlap.shape[:-1])
     return np.where((overlap == 1).any(axis=-1) & (net.weights == "gaussian"), -math.inf, values)[()]
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numerics.hermite import Covariance, covariance_at
+from ..numerics.hermite import Covariance, covariance_at, covariance_value
 from ..numerics.jit import kernel
 from .priors import Prior, overlap_at
 
@@ -19,6 +19,9 @@ class Layer(NamedTuple):
     covariance: Covariance
     nonlinear_variance: float
     """g(1)."""
+    inner: float
+    """The covariance of the layer's inputs between replicas, which scales the argument of g: 1 for the first layer."""
+    inner_deficit: float
 
 
 class Unit(NamedTuple):
@@ -55,10 +58,22 @@ MOMENTS = len(Moments._fields)
 def unit_at(layer: Layer, h: float, w: float) -> Unit:
     """Return the unit at field h, given w = ln(1 + h) too."""
     overlap, deficit, slope, ratio, log_ratio_slope = overlap_at(layer.prior, h, w)
-    loss, pull, pull_slope = covariance_at(layer.covariance, overlap, deficit)
-    size = layer.nonlinear_variance
-    loss = size * loss if h > 0 else size
-    return Unit(overlap, deficit, slope, ratio, log_ratio_slope, loss, size * pull, size * pull_slope * slope)
+    size, inner = layer.nonlinear_variance, layer.inner
+    loss, pull, pull_slope = covariance_at(layer.covariance, overlap * inner, deficit + overlap * layer.inner_deficit)
+    loss, size = size * loss if h > 0 else size, size * inner * inner
+    return Unit(overlap, deficit, slope, ratio, log_ratio_slope, loss, size * pull, size * inner * pull_slope * slope)
+
+
+@kernel
+def explained(layer: Layer, before: Unit, after: Unit) -> float:
+    """Return how much g rises from one unit to another, from whichever of g and g(1) − g is small."""
+    if after.loss < 0.9 * layer.nonlinear_variance:
+        return before.loss - after.loss
+    rise = 0.0
+    for unit, sign in ((before, -1.0), (after, 1.0)):
+        deficit = unit.deficit + unit.overlap * layer.inner_deficit
+        rise += sign * covariance_value(layer.covariance, unit.overlap * layer.inner, deficit)
+    return layer.nonlinear_variance * rise
 
 
 @kernel

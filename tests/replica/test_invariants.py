@@ -10,9 +10,8 @@ from numpy.testing import assert_allclose
 
 import meanfield as mf
 from meanfield.replica import MLP, branches, potential, solve, transitions
-from meanfield.replica.shallow.atoms import states_of
-from meanfield.replica.shallow.iteration import iterate, ordered_starts
-from meanfield.replica.shallow.system import theory_of
+from meanfield.replica.shallow.atoms import iterate, ordered_starts, states_of
+from meanfield.replica.dispatch import theory_of
 
 from ..dmft.strategies import log_uniform
 
@@ -102,9 +101,11 @@ def test_no_random_start_beats_the_maximizer(net, seed):
     rng, theory, alphas = np.random.default_rng(seed), theory_of(net), ALPHAS[::2]
     best = solve(net, alphas, "maximizer")
     starts = np.where(rng.random((20, theory.class_count)) < 0.2, -30, rng.uniform(-4, 6, (20, theory.class_count)))
-    for alpha, ends, highest in zip(alphas, iterate(theory, alphas, starts), best.free_entropy, strict=True):
+    for alpha, ends, highest in zip(
+        alphas, iterate(theory.system, theory.classes, alphas, starts), best.free_entropy, strict=True
+    ):
         overlaps = np.zeros((40, len(best.amplitudes)))
-        overlaps[:20, -theory.class_count :] = states_of(theory.system, theory.atoms, ends)[:, 3:]
+        overlaps[:20, -theory.class_count :] = states_of(theory.system, theory.classes, ends)[:, 3:]
         overlaps[20:] = rng.random(overlaps[20:].shape)
         assert potential(net, alpha, overlaps).max() <= highest + 1e-10 * max(1, abs(highest))
 
@@ -112,9 +113,9 @@ def test_no_random_start_beats_the_maximizer(net, seed):
 @given(nets(atoms(most=1)))
 def test_iteration_and_the_explicit_curve_agree(net):
     theory = theory_of(net)
-    ends = iterate(theory, ALPHAS, ordered_starts(theory))
+    ends = iterate(theory.system, theory.classes, ALPHAS, ordered_starts(1))
     for start, branch in enumerate(("uninformed", "informed")):
-        overlaps = states_of(theory.system, theory.atoms, ends[:, start].copy())[:, 3:]
+        overlaps = states_of(theory.system, theory.classes, ends[:, start].copy())[:, 3:]
         assert_allclose(solve(net, ALPHAS, branch).overlaps["Q"], overlaps, rtol=0, atol=1e-8)
 
 

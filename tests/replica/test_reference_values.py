@@ -274,7 +274,7 @@ def test_published_relu(published):
     [("rs_h3", "h3", 4e-12, 4e-9), ("oldansatz_h23", "h23", 3e-12, 8e-8)],
 )
 def test_published_scalar_denoiser(published, monkeypatch, name, activation, error, information):
-    monkeypatch.setattr("meanfield.replica.shallow.system.denoiser_table", lambda *_: scalar_table())
+    monkeypatch.setattr("meanfield.replica.shallow.theory.denoiser_table", lambda *_: scalar_table())
     table = read(published, f"{name}_radW")
     result = solve(MLP(activation, 0.5, 1.25, weights="rademacher"), table["alpha"])
     missed_root = (np.abs(table["alpha"] - 0.96) < 0.01) & (activation == "h23")

@@ -8,6 +8,7 @@ import math
 
 import numpy as np
 
+from ...errors import ConvergenceError
 from ...numerics.jit import kernel
 from ..priors import LARGEST_LOG_FIELD, cost_at
 from ..units import MOMENTS, Moments, unit_at
@@ -20,6 +21,23 @@ FLOOR = -30.0
 FORCE, DIAGONAL, FELT_DEFICIT, FELT_LOSS, CAUSED_DEFICIT, CAUSED_LOSS, BY_LOG_ALPHA = range(7)
 ROWS = 7
 _NUDGE = 1e-7
+
+
+def ordered_starts(count: int) -> np.ndarray:
+    """Return log fields with the j largest amplitudes at Q = 1 and the others at Q = 0, for j = 0, 1, …
+
+    The last start has all of them halfway.
+    """
+    specialized = np.arange(count) >= np.arange(count, -1, -1)[:, None]
+    return np.vstack([np.where(specialized, LARGEST_LOG_FIELD, FLOOR), np.zeros(count)])
+
+
+def iterate(system: System, classes: np.ndarray, alphas: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Return the log fields at which iteration ends, indexed by α, start and amplitude."""
+    ends = _relax_all(system, classes, alphas, starts)
+    if (failed := np.isnan(ends).any(axis=(1, 2))).any():
+        raise ConvergenceError(f"the saddle-point iteration did not converge at alpha = {alphas[failed][0]:g}")
+    return ends
 
 
 @kernel
@@ -197,7 +215,7 @@ def _relax(system: System, classes: np.ndarray, alpha: float, u: np.ndarray, kno
 
 
 @kernel
-def relax_all(system: System, classes: np.ndarray, alphas: np.ndarray, starts: np.ndarray) -> np.ndarray:
+def _relax_all(system: System, classes: np.ndarray, alphas: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Return the log fields at which iteration ends, for each α and each start; NaN where it failed."""
     ends = np.empty((len(alphas), len(starts), starts.shape[1]))
     for i in range(len(alphas)):

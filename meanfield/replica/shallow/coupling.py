@@ -10,13 +10,13 @@ import numpy as np
 from ...hciz.table import information, mmse_and_slope
 from ...numerics.jit import kernel
 from ...numerics.roots import bracketed_newton
-from ..channels import gain, label_entropies
+from ..channels import gain
 from ..priors import SMALLEST_DEFICIT
 from ..units import Moments
 from .system import System
 
 # Columns of a summary.
-DRIVE, BOOST, ERROR, MATRIX_ERROR, LEAST_ENTROPY, ADDED_ENTROPY, WEIGHT_INFORMATION = range(7)
+DRIVE, BOOST, ERROR, MATRIX_ERROR, WEIGHT_INFORMATION = range(5)
 _POINTS, _WEIGHTS = (np.polynomial.legendre.leggauss(4) + np.array([[1], [0]])) / 2
 
 
@@ -89,11 +89,8 @@ def drive_for(system: System, alpha: float, tilt: float, loss: float, guess: flo
 
 @kernel
 def summarize(system: System, alphas: np.ndarray, states: np.ndarray) -> np.ndarray:
-    """Return a summary for each α, from a row that starts with the `Moments` of its overlaps.
-
-    The potential is minus the sum of the last three columns, and the mutual information the sum of the last two.
-    """
-    summary = np.empty((len(alphas), 7))
+    """Return a summary for each α, from a row that starts with the `Moments` of its overlaps."""
+    summary = np.empty((len(alphas), 5))
     for i in range(len(alphas)):
         moments = Moments(states[i, 0], states[i, 1], states[i, 2])
         tilt = tilt_for(system, moments.deficit)
@@ -116,6 +113,5 @@ def summarize(system: System, alphas: np.ndarray, states: np.ndarray) -> np.ndar
             error,
             matrix_error,
         )
-        summary[i, LEAST_ENTROPY], summary[i, ADDED_ENTROPY] = label_entropies(system.channel, error)
         summary[i, WEIGHT_INFORMATION] = (learned + system.width * moments.cost) / alphas[i]
     return summary

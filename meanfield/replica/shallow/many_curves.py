@@ -14,31 +14,30 @@ from ...numerics.branches import Stretch, root_between, split_at_folds
 from ...numerics.continuation import Path, correct, trace
 from ..segments import FOLD, INSTABILITY, Segment
 from . import atoms
-from .atoms import FLOOR
-from .iteration import iterate, ordered_starts
-from .system import Theory
+from .atoms import FLOOR, iterate, ordered_starts
+from .system import System
 
 _LOWEST_LOG_FIELD, _HIGHEST_LOG_FIELD = -18.0, 200.0
 Seed = tuple[tuple[bool, ...], np.ndarray]
 
 
-def traced_segments(theory: Theory, low: float, high: float, stable_only: bool) -> list[Segment]:
+def traced_segments(system: System, classes: np.ndarray, low: float, high: float, stable_only: bool) -> list[Segment]:
     """Return the segments that reach into a range of ln α.
 
     Curves start from what iteration finds across the range and past each end of a stable segment, from each
     point where an amplitude loses its stability, and unless `stable_only` from a grid of Newton starts.
     """
-    seeds = list(_iterated_seeds(theory, np.linspace(low, high, 33)))
+    seeds = list(_iterated_seeds(system, classes, np.linspace(low, high, 33)))
     bounds = (low - 0.5 if stable_only else min(low, 0.0) - 8), high + 0.5
     if not stable_only:
-        seeds += _newton_seeds(theory, np.linspace(low, high, 3))
+        seeds += _newton_seeds(system, classes, np.linspace(low, high, 3))
     paths: dict[tuple[bool, ...], list[Path]] = {}
     segments: list[Segment] = []
     while seeds:
         active, point = seeds.pop()
         if not bounds[0] <= point[-1] <= bounds[1] or any(path.passes(point) for path in paths.get(active, ())):
             continue
-        family = _Family(theory, active)
+        family = _Family(system, classes, active)
         path = family.trace(point, bounds, stable_only)
         paths.setdefault(active, []).append(path)
         for stretch in split_at_folds(partial(_log_alphas, path), path.places, path.points[:, -1]):
@@ -47,7 +46,7 @@ def traced_segments(theory: Theory, low: float, high: float, stable_only: bool) 
             seeds += [seed for seed, from_stable in births if from_stable or not stable_only]
             ends = [place + side for one in found if one.stable for place, side in ((one.low, -1e-4), (one.high, 1e-4))]
             past = [place for place in ends if low < place < high]
-            seeds += _iterated_seeds(theory, np.array(past)) if past else []
+            seeds += _iterated_seeds(system, classes, np.array(past)) if past else []
     return [segment for segment in segments if segment.stable or not stable_only]
 
 
@@ -55,17 +54,19 @@ def _log_alphas(path: Path, places: np.ndarray) -> np.ndarray:
     return np.array([path.at(place)[-1] for place in places])
 
 
-def _iterated_seeds(theory: Theory, log_alphas: np.ndarray) -> Iterator[Seed]:
-    for log_alpha, ends in zip(log_alphas, iterate(theory, np.exp(log_alphas), ordered_starts(theory)), strict=True):
+def _iterated_seeds(system: System, classes: np.ndarray, log_alphas: np.ndarray) -> Iterator[Seed]:
+    for log_alpha, ends in zip(
+        log_alphas, iterate(system, classes, np.exp(log_alphas), ordered_starts(classes.shape[1])), strict=True
+    ):
         for end in np.unique(ends, axis=0):
             active = end > FLOOR
             if end.min(where=active, initial=0.0) > _LOWEST_LOG_FIELD:
                 yield tuple(active.tolist()), np.append(end[active], log_alpha)
 
 
-def _newton_seeds(theory: Theory, log_alphas: np.ndarray) -> Iterator[Seed]:
-    for log_alpha, start in product(log_alphas, product((FLOOR, -3.0, 0.0, 4.0), repeat=theory.class_count)):
-        family = _Family(theory, tuple(value > FLOOR for value in start))
+def _newton_seeds(system: System, classes: np.ndarray, log_alphas: np.ndarray) -> Iterator[Seed]:
+    for log_alpha, start in product(log_alphas, product((FLOOR, -3.0, 0.0, 4.0), repeat=classes.shape[1])):
+        family = _Family(system, classes, tuple(value > FLOOR for value in start))
         guess = np.append(np.array(start)[family.active], log_alpha)
         point = correct(family.linearize, guess, np.eye(len(guess))[-1], 25)
         if point is not None and family.is_tame(point):
@@ -75,8 +76,8 @@ def _newton_seeds(theory: Theory, log_alphas: np.ndarray) -> Iterator[Seed]:
 class _Family:
     """The equations in which some amplitudes are specialized and the others have Q = 0."""
 
-    def __init__(self, theory: Theory, active: tuple[bool, ...]) -> None:
-        self.theory, self.active = theory, np.array(active)
+    def __init__(self, system: System, classes: np.ndarray, active: tuple[bool, ...]) -> None:
+        self.system, self.classes, self.active = system, classes, np.array(active)
 
     def log_fields(self, point: np.ndarray) -> np.ndarray:
         log_fields = np.full(len(self.active), FLOOR)
@@ -85,7 +86,7 @@ class _Family:
 
     def rows(self, point: np.ndarray) -> np.ndarray:
         rows = np.empty((atoms.ROWS, len(self.active)))
-        atoms.linearize(self.theory.system, self.theory.atoms, math.exp(point[-1]), self.log_fields(point), 0.0, rows)
+        atoms.linearize(self.system, self.classes, math.exp(point[-1]), self.log_fields(point), 0.0, rows)
         return rows
 
     def linearize(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -140,7 +141,7 @@ class _Family:
 
         def states(log_alphas: np.ndarray) -> np.ndarray:
             log_fields = np.array([self.log_fields(point_with(value)) for value in log_alphas])
-            return atoms.states_of(self.theory.system, self.theory.atoms, log_fields)
+            return atoms.states_of(self.system, self.classes, log_fields)
 
         growing = np.array([self.growth(path.at(place)) > 0 for place in stretch.places])
         onsets = []
@@ -164,7 +165,7 @@ class _Family:
     def _born(self, point: np.ndarray, newcomer: int) -> Seed | None:
         log_fields = self.log_fields(point)
         log_fields[newcomer] = _LOWEST_LOG_FIELD + 2
-        child = _Family(self.theory, tuple((log_fields > FLOOR).tolist()))
+        child = _Family(self.system, self.classes, tuple((log_fields > FLOOR).tolist()))
         normal = np.append(np.arange(len(log_fields))[child.active] == newcomer, 0.0)
         start = correct(child.linearize, np.append(log_fields[child.active], point[-1]), normal, 20)
         return None if start is None else (tuple(child.active.tolist()), start)
