@@ -15,6 +15,8 @@ from .atomic import atomic_curve, window_curve
 from .continuous import continuous_curve
 from .poles import gap_openings
 from .prior import check_converged, unit_atoms
+from .product import product_curve
+from .quartic import gap_opening
 
 Curve = Callable[[np.ndarray], np.ndarray]
 TERMS = 16
@@ -34,9 +36,7 @@ def fit_denoiser(width_ratio: float, law: Law, limit: float) -> np.ndarray:
         whole = _scaled(lambda snrs: atomic_curve(snrs, *signal, False), limit)
     else:
         whole = _scaled(lambda snrs: continuous_curve(snrs, width_ratio, law == GAUSSIAN), limit)
-    # The kernels subtract from 1/(1 + x), so their rounding grows as the mmse at x = 1 falls.
-    unit = math.log1p(1 / limit)
-    tolerance = 1e-13 + 2e-15 / min(limit, 2 * whole(np.array([unit]))[0, 0] * math.exp(-unit))
+    tolerance = _tolerance(whole, limit)
     edges = _edges_to_limit(whole, tolerance)
     if not isinstance(law, Atoms):
         return _fit(whole, edges, tolerance)
@@ -45,7 +45,7 @@ def fit_denoiser(width_ratio: float, law: Law, limit: float) -> np.ndarray:
     if len(opened) <= _MOST_GRADED or len(openings) <= _MOST_TOGETHER:
         return _fit(whole, _graded(edges, openings), tolerance)
     # A window's integrals change form at x = 1, and are not analytic at x = 0.
-    start = openings.min() / 2
+    start, unit = openings.min() / 2, math.log1p(1 / limit)
 
     def after_start(ends: np.ndarray) -> np.ndarray:
         return np.union1d(ends[ends > start], [start, max(start, unit)])
@@ -62,6 +62,21 @@ def fit_denoiser(width_ratio: float, law: Law, limit: float) -> np.ndarray:
         _fit_sum(whole, windows, after_start(edges), tolerance),
     )
     return np.concatenate(parts, axis=1)
+
+
+def fit_product(aspect: float, width: float, limit: float) -> np.ndarray:
+    """Return the same table for a product of two Gaussian matrices, with aspect ratio at most 1."""
+    whole = _scaled(lambda snrs: product_curve(snrs, aspect, width), limit)
+    tolerance = _tolerance(whole, limit)
+    edges = _edges_to_limit(whole, tolerance)
+    opening = math.log1p(gap_opening(aspect, width, limit * math.expm1(edges[-1])) / limit)
+    return _fit(whole, _graded(edges, np.array([opening])), tolerance)
+
+
+def _tolerance(whole: Curve, limit: float) -> float:
+    # The kernels subtract from 1/(1 + x), so their rounding grows as the mmse at x = 1 falls.
+    unit = math.log1p(1 / limit)
+    return 1e-13 + 2e-15 / min(limit, 2 * whole(np.array([unit]))[0, 0] * math.exp(-unit))
 
 
 def _window(signal: tuple[float, np.ndarray, np.ndarray], first: int, stop: int, snrs: np.ndarray) -> np.ndarray:

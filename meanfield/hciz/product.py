@@ -32,10 +32,12 @@ from .quartic import (
     point_distances,
     support_in_odds,
 )
+from .series import product_series, product_series_holds
 from .transforms import reciprocal
 
 # Below this, the signal changes nothing that a double can hold.
 _LEAST_SNR = 1e-20
+_LARGE_EIGENVALUE = 1e6
 
 
 @inlined
@@ -81,9 +83,13 @@ def _fill(work: np.ndarray, args: tuple[np.ndarray, float, float, float, float, 
         w, beyond = complex_root(distances, snr, aspect, eigenvalue, inner, outer)
         height = _height(snr, w, beyond)
         mass = -w.imag * height * log_slope * stretch
-        # ζ summed over the four roots is λ/η − 2 − 2/η, which gives Re ζ from the real ones.
         outer_factor = _factor(distances, OUTER, outer, Q_MINUS, Q_PLUS)
-        shrinkage = 1 - (aspect * _factor(distances, INNER, inner, P_MINUS, P_PLUS) - outer_factor) / eigenvalue
+        if eigenvalue < _LARGE_EIGENVALUE:
+            # ζ summed over the four roots is λ/η − 2 − 2/η, which gives Re ζ from the real ones.
+            shrinkage = 1 - (aspect * _factor(distances, INNER, inner, P_MINUS, P_PLUS) - outer_factor) / eigenvalue
+        else:
+            # Here ξ is of order 1/λ, and the difference above would lose it.
+            shrinkage = (1 + aspect + 2 * aspect * (reciprocal(w).real + snr * reciprocal(beyond).real)) / eigenvalue
         to_roots = (w - distance_to(distances, INNER, inner, ZERO)) * (
             beyond + distance_to(distances, OUTER, outer, POLE)
         )
@@ -105,6 +111,11 @@ def _fill(work: np.ndarray, args: tuple[np.ndarray, float, float, float, float, 
         )
 
 
+def wide_ratios(aspect_ratio: float, width_ratio: float) -> tuple[float, float]:
+    """Return the two ratios of Y or its transpose, whichever is the wider."""
+    return min(aspect_ratio, 1 / aspect_ratio), width_ratio / max(aspect_ratio, 1.0)
+
+
 @kernel
 def product_curve(snrs: np.ndarray, aspect: float, width: float) -> np.ndarray:
     """Return rows of mmse, its derivative and the information, with NaN on failure."""
@@ -113,10 +124,8 @@ def product_curve(snrs: np.ndarray, aspect: float, width: float) -> np.ndarray:
     corner = (1 - aspect) ** 2 * math.log1p(-aspect) / aspect if aspect < 1 else 0.0
     constant = (aspect * math.log(aspect) - 1 - corner) / 4 + aspect / 2
     for point, snr in enumerate(snrs):
-        if snr < 1e-5 * min(1.0, width):
-            cubic = aspect / width**2
-            curve[0, point], curve[1, point] = 1 / (1 + snr) - cubic * snr**3, -1 / (1 + snr) ** 2 - 3 * cubic * snr**2
-            curve[2, point] = math.log1p(snr) / 2 - cubic * snr**4 / 8
+        if product_series_holds(snr, aspect, width):
+            curve[0, point], curve[1, point], curve[2, point] = product_series(snr, aspect, width)
             continue
         distances = point_distances(snr, aspect, width)
         support = support_in_odds(distances)
@@ -126,6 +135,8 @@ def product_curve(snrs: np.ndarray, aspect: float, width: float) -> np.ndarray:
             args = (distances, snr, aspect, width, support[k, 0], support[k, 1])
             for half in range(2):
                 integrate(_fill, half / 2, (half + 1) / 2, args, tolerances, totals, work, SMOOTH)
+        # Dividing by the computed mass cancels the rounding that the integrals share, which a low rank magnifies.
+        totals[ERROR:ENERGY] *= math.pi / totals[MASS]
         curve[0, point], curve[1, point] = checked_mmse(snr, totals)
         curve[2, point] = totals[ENERGY] / math.pi - constant
     return curve

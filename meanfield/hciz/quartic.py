@@ -14,7 +14,7 @@ import math
 import numpy as np
 
 from ..numerics.jit import kernel
-from ..numerics.roots import bracketed_newton
+from ..numerics.roots import bisect, bracketed_newton
 
 # The six real points, in ascending order, and the intervals that begin at them.
 P_MINUS, Q_MINUS, ZERO, P_PLUS, Q_PLUS, POLE = range(6)
@@ -123,17 +123,37 @@ def outer_odds(distances: np.ndarray, eigenvalue: float, guess: float) -> float:
 
 
 @kernel
+def _find_gap(distances: np.ndarray) -> tuple[bool, float, float, float]:
+    """Say whether there is a gap, and return the s below, at and above the steepest rise of λ."""
+    # A gap is a stretch over which λ rises with the inner root. It can only do so between these two places.
+    low = math.log(distances[ZERO, Q_MINUS] / distances[P_PLUS, Q_MINUS])
+    high = math.log(distances[ZERO, POLE] / distances[P_PLUS, POLE])
+    steepest = _solve((distances, INNER, 2, -1.0, 0.0), (low + high) / 2, low, high)
+    return eigenvalue_at_odds(distances, INNER, math.exp(steepest))[1] > 0, low, steepest, high
+
+
+@kernel
+def _has_gap(log_snr: float, ratios: tuple[float, float]) -> bool:
+    return _find_gap(point_distances(math.exp(log_snr), ratios[0], ratios[1]))[0]
+
+
+@kernel
+def gap_opening(aspect: float, width: float, highest: float) -> float:
+    """Return the snr at which the signal parts from the noise, or inf if it has not by `highest`."""
+    if width >= aspect or not _has_gap(math.log(highest), (aspect, width)):
+        return math.inf
+    return math.exp(bisect(_has_gap, math.log(highest), math.log(1e-5 * width), (aspect, width), 36))
+
+
+@kernel
 def support_in_odds(distances: np.ndarray) -> np.ndarray:
     """Return a row (lowest s, highest s) of the inner root per interval of the support, largest eigenvalues first."""
     scale = math.log(distances[POLE, P_MINUS])
     highest = _turning_value(distances, UPPER, 1.0, scale - 40, scale + 40)[1]
     lowest = _turning_value(distances, LOWER, -1.0, -60.0, 60.0)[1] if distances[P_MINUS, Q_MINUS] > 0 else 0.0
     lowest = max(lowest, LEAST_EIGENVALUE)
-    # A gap is a stretch over which λ rises with the inner root. It can only do so between these two places.
-    low = math.log(distances[ZERO, Q_MINUS] / distances[P_PLUS, Q_MINUS])
-    high = math.log(distances[ZERO, POLE] / distances[P_PLUS, POLE])
-    steepest = _solve((distances, INNER, 2, -1.0, 0.0), (low + high) / 2, low, high)
-    if not eigenvalue_at_odds(distances, INNER, math.exp(steepest))[1] > 0:
+    has_gap, low, steepest, high = _find_gap(distances)
+    if not has_gap:
         ends = [inner_root(distances, edge, -_WIDEST_ODDS, _WIDEST_ODDS) for edge in (highest, lowest)]
     else:
         trough, below = _turning_value(distances, INNER, 1.0, low, steepest)

@@ -13,7 +13,7 @@ from ..results.base import Result
 from ..validation import as_real_array, check_finite, check_size
 from .arguments import MOST_POINTS, signal_power
 from .prior import check_converged
-from .product import singular_density
+from .product import singular_density, wide_ratios
 from .spectrum import density_and_hilbert
 
 if TYPE_CHECKING:
@@ -45,8 +45,7 @@ class RectangularModel:
 
     def wide_ratios(self) -> tuple[float, float]:
         """Return the two ratios of Y or its transpose, whichever is the wider."""
-        longer = max(self.aspect_ratio, 1.0)
-        return min(self.aspect_ratio, 1 / self.aspect_ratio), self.width_ratio / longer
+        return wide_ratios(self.aspect_ratio, self.width_ratio)
 
     def density(self, points: np.ndarray, snr: float) -> np.ndarray:
         """Return the density of the min(p, d) singular values of Y/√d."""

@@ -1,4 +1,4 @@
-"""The symmetric denoiser at small snr, as a series in the free cumulants of the signal."""
+"""The denoisers at small snr, as a series in the free cumulants of the signal."""
 
 import math
 
@@ -35,12 +35,31 @@ def small_snr_series(
         k6**2 / 24 - k3 * k4 * k5 / 2 - k4**3 / 12 + 5 * k3**4 / 24,
         k7**2 / 28 - k3 * k5 * k6 / 2 - k4**2 * k6 / 4 - k4 * k5**2 / 4 + k3**3 * k5 / 2 + 3 * k3**2 * k4**2 / 2,
     )
+    return _sum_series(snr, coefficients, 1 / 4)
+
+
+@kernel
+def product_series_holds(snr: float, aspect: float, width: float) -> bool:
+    """Say whether `product_series` is exact to rounding, for an aspect ratio of at most 1."""
+    return snr < 1e-3 * min(1.0, width / math.sqrt(aspect), np.cbrt(width * width))
+
+
+@kernel
+def product_series(snr: float, aspect: float, width: float) -> tuple[float, float, float]:
+    """Return the same for a product of two Gaussian matrices, whose information is ½ ln(1 + x) − Σ c_n rⁿ."""
+    k = aspect / width**2
+    return _sum_series(snr, (0.0, k / 8, 0.0, k * (k - (1 + aspect) / width) / 12, -k * k / 2), 1 / 2)
+
+
+@kernel
+def _sum_series(snr: float, coefficients: tuple[float, ...], factor: float) -> tuple[float, float, float]:
+    """Sum from c₃ to c₇, given that the information is `factor` times the integral of the mmse."""
     shrink = 1 / (1 + snr)
     r = snr * shrink
     total = first = second = 0.0
     for n in range(3, 8):
-        term = 4 * coefficients[n - 3] * r ** (n - 2)
+        term = coefficients[n - 3] / factor * r ** (n - 2)
         total, first, second = total + term * r * r, first + n * term * r, second + n * (n - 1) * term
     mmse = shrink - first * shrink**2
     slope = -(shrink**2) * (1 - 2 * first * shrink + second * shrink**2)
-    return mmse, slope, (math.log1p(snr) - total) / 4
+    return mmse, slope, (math.log1p(snr) - total) * factor

@@ -103,6 +103,9 @@ def test_many_digits_obey_the_derivative_identities(solver, ratios, factor):
     [
         (symmetric, ([0, 9e-4, 1.1e-3, 0.5 / (1 - 0.5 ** (1 / 3)) ** 3], 0.5)),
         (symmetric, (1e8, 1)),
+        (rectangular, ([1e-9, 9e-7, 1e18], 100, 0.01)),
+        (rectangular, ([9e-4, 1.1e-3], 1, 1)),
+        (rectangular, ([3e-4, 1e18], 0.5, 0.25)),
         (symmetric, ([0, 3], 0.3, mf.Atoms([0, 2, -5]))),
         (symmetric, (0.02, 0.01, "rademacher")),
         (rectangular, ([0, 9e-6, 1.1e-5, 1e12], 1, 1)),
