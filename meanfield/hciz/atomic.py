@@ -6,7 +6,18 @@ import numpy as np
 
 from ..numerics.jit import kernel
 from ..numerics.quadrature import NODES, SMOOTH, WARY, integrate, smooth_step
-from .integrands import ENERGY, ERROR, MASS, SLOPE, checked_mmse, integrands, mmse_from_integrals, set_tolerances
+from .integrands import (
+    ENERGY,
+    ERROR,
+    MASS,
+    SLOPE,
+    checked_mmse,
+    information_from_integrals,
+    integrands,
+    mmse_from_integrals,
+    noise_energy,
+    set_tolerances,
+)
 from .poles import HIGH, LOW, NECK, ORIGIN, POLE_MASS, POSITION, RANK, make_poles, split_term, support_pieces
 from .series import moment, series_holds, small_snr_series
 
@@ -87,11 +98,11 @@ def eigenvalue_slope(work: np.ndarray, i: int) -> float:
 
 @kernel
 def _fill_energy(poles: np.ndarray, origin: float, work: np.ndarray) -> None:
-    """Weigh the mass by ∫ ln|λ − λ'| ρ(λ') dλ' = ln|w| + ½ Re G² + γ E[a(u − a)/D + ½ ln(D/|w|²)]."""
+    """Weigh the mass by ∫ ln|λ − λ'| ρ(λ') dλ', as `noise_energy` writes it."""
     for i in range(NODES):
         u, t = origin + work[OFFSET, i], work[HEIGHT, i]
         inverse = 1 / (u * u + t)
-        energy = ((u * u - t) * inverse * inverse - math.log(inverse)) / 2
+        energy = noise_energy(u, t)
         for j in range(poles.shape[1]):
             position = poles[POSITION, j]
             if position != 0:
@@ -184,7 +195,7 @@ def atomic_curve(
             if not math.isnan(curve[0, point]):
                 break
         if with_information:
-            curve[2, point] = 1 / 8 + totals[ENERGY] / (2 * math.pi)
+            curve[2, point] = information_from_integrals(totals)
     return curve
 
 

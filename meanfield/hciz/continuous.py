@@ -12,9 +12,27 @@ import numpy as np
 from ..numerics.jit import kernel
 from ..numerics.quadrature import NODES, SMOOTH, integrate
 from ..numerics.roots import bisect, bracketed_newton
-from .integrands import ERROR, MASS, SLOPE, checked_mmse, integrands, set_tolerances
+from .integrands import (
+    ENERGY,
+    ERROR,
+    MASS,
+    SLOPE,
+    checked_mmse,
+    information_from_integrals,
+    integrands,
+    noise_energy,
+    set_tolerances,
+)
 from .series import moment, series_holds, small_snr_series
-from .transforms import GAUSSIAN_RULE, UNIFORM_REACH, UNIFORM_RULE, gaussian_transform, reciprocal, uniform_transform
+from .transforms import (
+    GAUSSIAN_RULE,
+    UNIFORM_REACH,
+    UNIFORM_RULE,
+    gaussian_transform,
+    potential,
+    reciprocal,
+    uniform_transform,
+)
 
 GAUSSIAN_REACH = 9.0
 _LOWEST_LOG_HEIGHT = -230.0
@@ -92,9 +110,9 @@ def corners(ensemble: Ensemble) -> list[float]:
 
 
 @kernel
-def _fill(work: np.ndarray, args: tuple[Ensemble, float, float]) -> None:
+def _fill(work: np.ndarray, args: tuple[Ensemble, float, float, bool]) -> None:
     """Use u = corner + size · sinh²(s), which is smooth at an edge and logarithmic far from a sharp corner."""
-    ensemble, corner, size = args
+    ensemble, corner, size, with_information = args
     y = rate = last = 0.0
     for i in range(NODES):
         s = work[-1, i]
@@ -108,6 +126,9 @@ def _fill(work: np.ndarray, args: tuple[Ensemble, float, float]) -> None:
         mass, error, slope = integrands(ensemble.snr, u, y, 2 * y * y_slope, eigenvalue.real, along)
         weight = 2 * abs(stretch) if y != 0 else 0.0
         work[MASS, i], work[ERROR, i], work[SLOPE, i] = mass * weight, error * weight, slope * weight
+        if with_information:
+            signal = potential(complex(u / ensemble.scale, y / ensemble.scale), ensemble.gaussian) if y != 0 else 0.0
+            work[ENERGY, i] = work[MASS, i] * (noise_energy(u, y * y) + ensemble.width_ratio * signal)
 
 
 @kernel
@@ -119,21 +140,21 @@ def _integrate_from(
     size = min(size, length) if size > _SHARPEST_CORNER * corner else length
     extent = math.asinh(math.sqrt(length / size))
     panels = math.ceil(extent / 2)
-    args = (ensemble, corner, math.copysign(size, end - corner))
+    args = (ensemble, corner, math.copysign(size, end - corner), len(totals) > ENERGY)
     for panel in range(panels):
         integrate(_fill, extent * panel / panels, extent * (panel + 1) / panels, args, tolerances, totals, work, SMOOTH)
 
 
 @kernel
-def continuous_curve(snrs: np.ndarray, width_ratio: float, gaussian: bool) -> np.ndarray:
-    """Return rows of mmse and its derivative, with NaN on failure."""
-    curve = np.empty((2, len(snrs)))
-    work, totals, tolerances = np.empty((4, NODES)), np.empty(3), np.empty(3)
+def continuous_curve(snrs: np.ndarray, width_ratio: float, gaussian: bool, with_information: bool) -> np.ndarray:
+    """Return rows of mmse, its derivative and the information (if asked for), with NaN on failure."""
+    curve = np.zeros((3, len(snrs)))
+    work, totals, tolerances = np.empty((5, NODES)), np.empty(3 + with_information), np.empty(4)
     rule = GAUSSIAN_RULE.copy() if gaussian else UNIFORM_RULE.copy()
     for point, snr in enumerate(snrs):
         # Up to the order that the series drops, Gaussian moments are below those of ±3.
         if series_holds(snr, width_ratio, 3.0 if gaussian else UNIFORM_REACH):
-            curve[0, point], curve[1, point], _ = small_snr_series(snr, width_ratio, rule[0], rule[1])
+            curve[0, point], curve[1, point], curve[2, point] = small_snr_series(snr, width_ratio, rule[0], rule[1])
             continue
         ensemble = make_ensemble(snr, width_ratio, gaussian)
         set_tolerances(snr, width_ratio / moment(rule[0], rule[1], 4), tolerances)
@@ -146,4 +167,6 @@ def continuous_curve(snrs: np.ndarray, width_ratio: float, gaussian: bool) -> np
             end = max(GAUSSIAN_REACH * ensemble.scale, 1.2 * cuts[-1])
             _integrate_from(ensemble, cuts[-1], end, tolerances, totals, work)
         curve[0, point], curve[1, point] = checked_mmse(snr, totals)
+        if with_information:
+            curve[2, point] = information_from_integrals(totals)
     return curve

@@ -3,13 +3,17 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..models.readouts import Atoms, readout_law
+from ..models.readouts import GAUSSIAN, Atoms, readout_law
 from .arguments import check_digits, check_ratio, check_snr, signal_power
 from .atomic import atomic_curve
+from .continuous import continuous_curve
 from .prior import check_converged, unit_atoms
 from .product import product_curve
 from .results import Denoising, RectangularModel, SymmetricModel
 from .table import denoiser_table, tabulated_curve
+
+# The table of a continuous law costs about as much as this many points.
+_MOST_DIRECT = 300
 
 
 def symmetric(
@@ -59,8 +63,9 @@ def symmetric(
     if isinstance(law, Atoms):
         values, probabilities, _ = unit_atoms(law)
         curve = atomic_curve(unit_snrs, model.width_ratio, values, probabilities, True)
+    elif snrs.size <= _MOST_DIRECT:
+        curve = continuous_curve(unit_snrs, model.width_ratio, law == GAUSSIAN, True)
     else:
-        # The information has no closed integrand here, so it comes from integrating the tabulated mmse.
         curve = tabulated_curve(denoiser_table(model.width_ratio, law), unit_snrs)
     if power != 1:
         curve *= np.array([[power], [power**2], [1.0]])

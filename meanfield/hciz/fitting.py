@@ -35,7 +35,7 @@ def fit_denoiser(width_ratio: float, law: Law, limit: float) -> np.ndarray:
         signal = (width_ratio, *unit_atoms(law)[:2])
         whole = _scaled(lambda snrs: atomic_curve(snrs, *signal, False), limit)
     else:
-        whole = _scaled(lambda snrs: continuous_curve(snrs, width_ratio, law == GAUSSIAN), limit)
+        whole = _scaled(lambda snrs: continuous_curve(snrs, width_ratio, law == GAUSSIAN, False), limit)
     tolerance = _tolerance(whole, limit)
     edges = _edges_to_limit(whole, tolerance)
     if not isinstance(law, Atoms):

@@ -55,6 +55,19 @@ def mmse_from_integrals(snr: float, error: float, slope: float) -> tuple[float, 
     return 1 / (1 + snr) - error / snr, slope / snr / snr - 1 / (1 + snr) ** 2
 
 
+@inlined
+def noise_energy(u: float, t: float) -> float:
+    """Return the first two terms of ∫ ln|λ − λ'| ρ(λ') dλ' = ln|w| + ½ Re G² + γ Re E[a/(w − a) + ln(1 − a/w)]."""
+    inverse = 1 / (u * u + t)
+    return ((u * u - t) * inverse * inverse - math.log(inverse)) / 2
+
+
+@inlined
+def information_from_integrals(totals: np.ndarray) -> float:
+    """Return the information, 1/8 + ½ ∬ ρρ' ln|λ − λ'|."""
+    return 1 / 8 + totals[ENERGY] / (2 * math.pi)
+
+
 @kernel
 def set_tolerances(snr: float, rank: float, tolerances: np.ndarray) -> None:
     """Fill in the absolute tolerance of each integral. `rank` is γ/E v⁴, the share of directions that hold signal."""

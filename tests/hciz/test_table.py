@@ -63,11 +63,22 @@ def test_rare_atoms(count, width):
 
 
 @pytest.mark.parametrize("law", [UNIFORM, GAUSSIAN])
-@pytest.mark.parametrize("width", [0.01, 1.0, 100.0])
+@pytest.mark.parametrize("width", [0.01, 0.5, 1.0, 30.0, 100.0])
 def test_continuous_laws(law, width):
-    table, direct = tabulated_curve(denoiser_table(width, law), SNRS), continuous_curve(SNRS, width, law == GAUSSIAN)
+    table, direct = (
+        tabulated_curve(denoiser_table(width, law), SNRS),
+        continuous_curve(SNRS, width, law == GAUSSIAN, True),
+    )
     assert_allclose(table[0], direct[0], rtol=1e-12)
     assert_allclose(table[1], direct[1], rtol=1e-10)
+    assert_allclose(table[2], direct[2], rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("readouts", ["uniform", "gaussian"])
+def test_long_and_short_calls_agree(readouts):
+    snr = np.geomspace(1e-3, 1e6, 1000)
+    long, short = mf.hciz.symmetric(snr, 0.5, readouts), mf.hciz.symmetric(snr[::50], 0.5, readouts)
+    assert_allclose(fields(long)[:, ::50], fields(short), rtol=1e-11)
 
 
 def test_the_table_reaches_any_snr():
