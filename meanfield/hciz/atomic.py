@@ -143,7 +143,7 @@ def _integrate_around(
     credit: float,
 ) -> None:
     pieces = support_pieces(poles, first, stop, NECK)
-    mirrored = stop - first == poles.shape[1] and _is_symmetric(poles)
+    mirrored = first + stop == poles.shape[1] and _is_symmetric(poles)
     totals[:] = 0.0
     for k in range(len(pieces)):
         origin, low, high = pieces[k, ORIGIN], pieces[k, LOW], pieces[k, HIGH]

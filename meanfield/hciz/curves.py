@@ -108,7 +108,8 @@ def rectangular(snr: ArrayLike, aspect_ratio: float, width_ratio: float, digits:
         from .precise import precise_rectangular
 
         return _result(model, snrs, precise_rectangular(snrs.ravel(), model, digits), digits)
-    return _result(model, snrs, check_converged(product_curve(snrs.ravel(), *model.wide_ratios()), snrs.ravel()), None)
+    curve = product_curve(snrs.ravel(), *model.wide_ratios(), True)
+    return _result(model, snrs, check_converged(curve, snrs.ravel()), None)
 
 
 def _result(

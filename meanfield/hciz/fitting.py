@@ -32,7 +32,7 @@ _MOST_TOGETHER = 16
 def fit_denoiser(width_ratio: float, law: Law, limit: float) -> np.ndarray:
     """Return a table of the scaled mmse and slope, from s = 0 to where both have reached 1."""
     if isinstance(law, Atoms):
-        signal = (width_ratio, *unit_atoms(law)[:2])
+        signal = (width_ratio, *_symmetrized(*unit_atoms(law)[:2]))
         whole = _scaled(lambda snrs: atomic_curve(snrs, *signal, False), limit)
     else:
         whole = _scaled(lambda snrs: continuous_curve(snrs, width_ratio, law == GAUSSIAN, False), limit)
@@ -50,12 +50,17 @@ def fit_denoiser(width_ratio: float, law: Law, limit: float) -> np.ndarray:
     def after_start(ends: np.ndarray) -> np.ndarray:
         return np.union1d(ends[ends > start], [start, max(start, unit)])
 
+    poles = len(openings) + 1
+    cuts = [0, *(opened + 1).tolist(), poles]
+    # A symmetric spectrum needs only its right half, counted twice, and the window at its center.
+    mirrored = _is_mirrored(*signal[1:], 0.0) and cuts == [poles - cut for cut in reversed(cuts)]
     windows = [
         (
-            _scaled(partial(_window, signal, first, stop), limit),
+            _scaled(partial(_window, signal, first, stop, 2 if mirrored and first + stop > poles else 1), limit),
             after_start(_graded(edges, openings[max(first - 1, 0) : stop])),
         )
-        for first, stop in pairwise([0, *(opened + 1).tolist(), len(openings) + 1])
+        for first, stop in pairwise(cuts)
+        if not mirrored or first + stop >= poles
     ]
     parts = (
         _fit(whole, np.r_[edges[edges < start], start], tolerance),
@@ -66,7 +71,7 @@ def fit_denoiser(width_ratio: float, law: Law, limit: float) -> np.ndarray:
 
 def fit_product(aspect: float, width: float, limit: float) -> np.ndarray:
     """Return the same table for a product of two Gaussian matrices, with aspect ratio at most 1."""
-    whole = _scaled(lambda snrs: product_curve(snrs, aspect, width), limit)
+    whole = _scaled(lambda snrs: product_curve(snrs, aspect, width, False), limit)
     tolerance = _tolerance(whole, limit)
     edges = _edges_to_limit(whole, tolerance)
     opening = math.log1p(gap_opening(aspect, width, limit * math.expm1(edges[-1])) / limit)
@@ -79,8 +84,24 @@ def _tolerance(whole: Curve, limit: float) -> float:
     return 1e-13 + 2e-15 / min(limit, 2 * whole(np.array([unit]))[0, 0] * math.exp(-unit))
 
 
-def _window(signal: tuple[float, np.ndarray, np.ndarray], first: int, stop: int, snrs: np.ndarray) -> np.ndarray:
-    return window_curve(snrs, *signal, first, stop)
+def _is_mirrored(values: np.ndarray, probabilities: np.ndarray, tolerance: float) -> bool:
+    return bool(np.abs(np.r_[values[::-1] / values + 1, probabilities[::-1] / probabilities - 1]).max() <= tolerance)
+
+
+def _symmetrized(values: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Make a law exactly symmetric if only rounding says otherwise, which halves the work.
+
+    Reflecting a law leaves the mmse unchanged, so this changes it at second order only.
+    """
+    if not _is_mirrored(values, probabilities, 1e-12):
+        return values, probabilities
+    return (values - values[::-1]) / 2, (probabilities + probabilities[::-1]) / 2
+
+
+def _window(
+    signal: tuple[float, np.ndarray, np.ndarray], first: int, stop: int, copies: int, snrs: np.ndarray
+) -> np.ndarray:
+    return copies * window_curve(snrs, *signal, first, stop)
 
 
 def _scaled(curve: Curve, limit: float) -> Curve:

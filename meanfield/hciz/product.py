@@ -30,6 +30,7 @@ from .quartic import (
     inner_root,
     outer_odds,
     point_distances,
+    refine_outer_odds,
     support_in_odds,
 )
 from .series import product_series, product_series_holds
@@ -38,6 +39,9 @@ from .transforms import reciprocal
 # Below this, the signal changes nothing that a double can hold.
 _LEAST_SNR = 1e-20
 _LARGE_EIGENVALUE = 1e6
+# Scratch rows, after those of the integrands.
+_STRETCH, _EIGENVALUE, _INNER, _OUTER = range(4, 8)
+_ROWS = 9
 
 
 @inlined
@@ -70,19 +74,31 @@ def _height(snr: float, w: complex, beyond: complex) -> float:
 
 
 @kernel
-def _fill(work: np.ndarray, args: tuple[np.ndarray, float, float, float, float, float]) -> None:
-    distances, snr, aspect, width, low, high = args
-    pole, ratio = distances[ZERO, POLE], 1.0
+def _fill_real_roots(work: np.ndarray, distances: np.ndarray, low: float, high: float) -> None:
     for i in range(NODES):
-        s, stretch = smooth_step(work[-1, i], low, high)
-        inner = math.exp(s)
-        eigenvalue, log_slope, _, _ = eigenvalue_at_odds(distances, INNER, inner)
-        # The outer odds go roughly as the inverse of the inner ones.
-        outer = outer_odds(distances, eigenvalue, ratio / inner)
-        ratio = outer * inner
+        s, work[_STRETCH, i] = smooth_step(work[-1, i], low, high)
+        work[_INNER, i] = math.exp(s)
+    for i in range(work.shape[1]):
+        work[_EIGENVALUE, i], log_slope, _, _ = eigenvalue_at_odds(distances, INNER, work[_INNER, i])
+        work[_STRETCH, i] *= log_slope
+    # The outer odds go roughly as the inverse of the inner ones.
+    middle = NODES // 2
+    ratio = work[_INNER, middle] * outer_odds(distances, work[_EIGENVALUE, middle], 1 / work[_INNER, middle])
+    for i in range(NODES):
+        work[_OUTER, i] = ratio / work[_INNER, i]
+    refine_outer_odds(distances, work[_EIGENVALUE], work[_OUTER])
+
+
+@kernel
+def _fill(work: np.ndarray, args: tuple[np.ndarray, float, float, float, float, float, bool]) -> None:
+    distances, snr, aspect, width, low, high, with_information = args
+    pole = distances[ZERO, POLE]
+    _fill_real_roots(work, distances, low, high)
+    for i in range(NODES):
+        eigenvalue, inner, outer = work[_EIGENVALUE, i], work[_INNER, i], work[_OUTER, i]
         w, beyond = complex_root(distances, snr, aspect, eigenvalue, inner, outer)
         height = _height(snr, w, beyond)
-        mass = -w.imag * height * log_slope * stretch
+        mass = -w.imag * height * work[_STRETCH, i]
         outer_factor = _factor(distances, OUTER, outer, Q_MINUS, Q_PLUS)
         if eigenvalue < _LARGE_EIGENVALUE:
             # ζ summed over the four roots is λ/η − 2 − 2/η, which gives Re ζ from the real ones.
@@ -95,6 +111,9 @@ def _fill(work: np.ndarray, args: tuple[np.ndarray, float, float, float, float, 
         )
         spread_slope = -height * ((beyond * beyond * reciprocal(w) + snr * w) * reciprocal(to_roots)).real
         error, slope = product_integrands(snr, aspect, eigenvalue, shrinkage, (w.imag * height) ** 2, spread_slope)
+        work[MASS, i], work[ERROR, i], work[SLOPE, i] = mass, mass * error, mass * slope
+        if not with_information:
+            continue
         # The entropy of Y, with the inner integral of the logarithmic energy done exactly.
         square = w.real**2 + w.imag**2
         change = pole * (pole - 2 * w.real) / square
@@ -103,12 +122,7 @@ def _fill(work: np.ndarray, args: tuple[np.ndarray, float, float, float, float, 
         energy = (
             aspect * (math.log(square) - 2 * w.real / square) + width * logarithm + (1 - aspect) * math.log(factors)
         )
-        work[MASS, i], work[ERROR, i], work[SLOPE, i], work[ENERGY, i] = (
-            mass,
-            mass * error,
-            mass * slope,
-            mass * energy / 4,
-        )
+        work[ENERGY, i] = mass * energy / 4
 
 
 def wide_ratios(aspect_ratio: float, width_ratio: float) -> tuple[float, float]:
@@ -117,10 +131,10 @@ def wide_ratios(aspect_ratio: float, width_ratio: float) -> tuple[float, float]:
 
 
 @kernel
-def product_curve(snrs: np.ndarray, aspect: float, width: float) -> np.ndarray:
-    """Return rows of mmse, its derivative and the information, with NaN on failure."""
-    curve = np.empty((3, len(snrs)))
-    work, totals, tolerances = np.empty((5, NODES)), np.empty(4), np.empty(4)
+def product_curve(snrs: np.ndarray, aspect: float, width: float, with_information: bool) -> np.ndarray:
+    """Return rows of mmse, its derivative and the information (if asked for), with NaN on failure."""
+    curve = np.zeros((3, len(snrs)))
+    work, totals, tolerances = np.empty((_ROWS, NODES)), np.empty(3 + with_information), np.empty(4)
     corner = (1 - aspect) ** 2 * math.log1p(-aspect) / aspect if aspect < 1 else 0.0
     constant = (aspect * math.log(aspect) - 1 - corner) / 4 + aspect / 2
     for point, snr in enumerate(snrs):
@@ -132,13 +146,14 @@ def product_curve(snrs: np.ndarray, aspect: float, width: float) -> np.ndarray:
         set_tolerances(snr, width / aspect, tolerances)
         totals[:] = 0.0
         for k in range(len(support)):
-            args = (distances, snr, aspect, width, support[k, 0], support[k, 1])
+            args = (distances, snr, aspect, width, support[k, 0], support[k, 1], with_information)
             for half in range(2):
                 integrate(_fill, half / 2, (half + 1) / 2, args, tolerances, totals, work, SMOOTH)
         # Dividing by the computed mass cancels the rounding that the integrals share, which a low rank magnifies.
         totals[ERROR:ENERGY] *= math.pi / totals[MASS]
         curve[0, point], curve[1, point] = checked_mmse(snr, totals)
-        curve[2, point] = totals[ENERGY] / math.pi - constant
+        if with_information:
+            curve[2, point] = totals[ENERGY] / math.pi - constant
     return curve
 
 

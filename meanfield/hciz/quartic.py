@@ -13,7 +13,7 @@ import math
 
 import numpy as np
 
-from ..numerics.jit import kernel
+from ..numerics.jit import inlined, kernel
 from ..numerics.roots import bisect, bracketed_newton
 
 # The six real points, in ascending order, and the intervals that begin at them.
@@ -21,6 +21,8 @@ P_MINUS, Q_MINUS, ZERO, P_PLUS, Q_PLUS, POLE = range(6)
 LOWER, INNER, OUTER, UPPER = P_MINUS, ZERO, Q_PLUS, POLE
 _POWERS = np.array([1.0, 1.0, -1.0, 1.0, 1.0, -2.0])
 _WIDEST_ODDS = 120.0
+# Halley's method leaves an error of the cube of its last step.
+_LAST_STEP = 3e-6
 # A square matrix has singular values down to 0, but a share of less than 1e-16 below the root of this.
 LEAST_EIGENVALUE = 1e-32
 
@@ -59,7 +61,7 @@ def distance_to(distances: np.ndarray, interval: int, odds: float, point: int) -
     return (distances[interval, point] + odds * distances[interval + 1, point]) / (1 + odds)
 
 
-@kernel
+@inlined
 def eigenvalue_at_odds(distances: np.ndarray, interval: int, odds: float) -> tuple[float, float, float, float]:
     """Return λ, and three derivatives of ln λ in s = ln(odds)."""
     eigenvalue = 1.0 if interval == UPPER else 1 / (1 + odds)
@@ -103,23 +105,41 @@ def inner_root(distances: np.ndarray, eigenvalue: float, low: float, high: float
     return _solve((distances, INNER, 0, -1.0, eigenvalue), 0.0, low, high)
 
 
-@kernel
-def _outer_step(odds: float, distances: np.ndarray, eigenvalue: float) -> float:
-    value, first, second, _ = eigenvalue_at_odds(distances, OUTER, odds)
-    change = math.log(eigenvalue / value) / first
-    return change / (1 + min(max(change * second / (2 * first), -0.25), 0.25))
+@inlined
+def _halley_step(change: float, first: float, second: float) -> float:
+    """Return the step in s that adds `change` to ln λ, which is nearly linear in s."""
+    step = change / first
+    return step / (1 + min(max(step * second / (2 * first), -0.25), 0.25))
 
 
 @kernel
 def outer_odds(distances: np.ndarray, eigenvalue: float, guess: float) -> float:
-    """Return the odds of the outer root, by Halley's method in s, in which ln λ is nearly linear."""
+    """Return the odds of the outer root."""
     odds = guess
     for _ in range(60):
-        step = _outer_step(odds, distances, eigenvalue)
+        value, first, second, _ = eigenvalue_at_odds(distances, OUTER, odds)
+        step = _halley_step(math.log(eigenvalue / value), first, second)
         odds *= math.exp(step)
-        if abs(step) < 3e-6:
+        if abs(step) < _LAST_STEP:
             return odds
     return math.nan
+
+
+@kernel
+def refine_outer_odds(distances: np.ndarray, eigenvalues: np.ndarray, odds: np.ndarray) -> None:
+    """Turn good guesses into `outer_odds`. Padé forms of ln and exp keep the order, and let the loop vectorize."""
+    for _ in range(6):
+        settled = 0
+        for i in range(len(odds)):
+            value, first, second, _ = eigenvalue_at_odds(distances, OUTER, odds[i])
+            step = _halley_step(2 * (eigenvalues[i] - value) / (eigenvalues[i] + value), first, second)
+            settled += abs(step) < _LAST_STEP
+            step = min(max(step, -1.5), 1.5)
+            odds[i] *= (2 + step) / (2 - step)
+        if settled == len(odds):
+            return
+    for i in range(len(odds)):
+        odds[i] = outer_odds(distances, eigenvalues[i], odds[i])
 
 
 @kernel

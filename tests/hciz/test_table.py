@@ -56,6 +56,14 @@ def test_many_atoms():
     assert_table_matches(0.05, mf.Atoms(values / np.sqrt(np.mean(values**2))), most_openings=24)
 
 
+@pytest.mark.parametrize(("width", "skew"), [(0.05, 0.0), (0.05, 1e-13), (0.05, 1e-8), (2, 0.0)])
+def test_many_atoms_that_are_symmetric_or_nearly(width, skew):
+    values = np.linspace(-4, 4, 25) + skew / 10
+    weights = np.exp(-(values**2) / 2)
+    weights /= weights.sum()
+    assert_table_matches(width, mf.Atoms(values / np.sqrt(weights @ values**2), weights), most_openings=24)
+
+
 @pytest.mark.parametrize(("count", "width"), [(10, 0.01), (20, 0.5), (20, 2)])
 def test_rare_atoms(count, width):
     values, weights = np.polynomial.hermite_e.hermegauss(count)
