@@ -11,7 +11,7 @@ from timing import best_time, header, report, seconds
 
 import meanfield as mf
 from meanfield.hciz import denoise, log_integral, rectangular, symmetric
-from meanfield.hciz.table import denoiser_table, tabulated_curve
+from meanfield.hciz.table import denoiser_table, product_table, tabulated_curve
 from meanfield.models.readouts import readout_law
 
 SNRS = np.geomspace(1e-2, 1e4, 200)
@@ -70,6 +70,13 @@ def tables():
     for (name, law, at_most), width in itertools.product(cases, (0.01, 0.5, 1, 100)):
         measured = best_time(lambda law=law, width=width: denoiser_table(unseen(width), law), 0.2)
         report(f"table, {name}, width {width:g}", measured, at_most)
+    grid = np.linspace(-4, 4, 201)
+    weights = np.exp(-(grid**2) / 2)
+    law = mf.Atoms(grid, weights / weights.sum())
+    report("table, Gaussian grid of 201, width 0.5", best_time(lambda: denoiser_table(unseen(0.5), law), 0.2), 5.0)
+    for ratios in ((0.5, 1), (0.5, 0.5), (0.9, 0.3), (1, 0.001)):
+        measured = best_time(lambda ratios=ratios: product_table(unseen(ratios[0]), unseen(ratios[1])), 0.2)
+        report(f"product table, ratios {ratios}", measured, 15e-3)
     table, snrs = denoiser_table(0.5, readout_law("ones")), np.geomspace(1e-2, 1e4, 10_000)
     report("table, reading all three functions", best_time(lambda: tabulated_curve(table, snrs), 0.3) / len(snrs))
 
