@@ -60,6 +60,12 @@ def make_table(left: np.ndarray, right: np.ndarray, coefficients: np.ndarray) ->
     return table
 
 
+def stack_tables(tables: list[np.ndarray]) -> np.ndarray:
+    """Put tables with equally many terms into one array, repeating the last panel of the shorter ones."""
+    panels = np.arange(max(table.shape[1] for table in tables))
+    return np.array([table.take(panels, axis=1, mode="clip") for table in tables])
+
+
 @kernel
 def panel_of(table: np.ndarray, x: float) -> int:
     """Return the panel that holds x, or the nearest one."""

@@ -4,9 +4,10 @@ Kernels are serial and release the GIL, so they are safe in threads and in forke
 """
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 import numba
+from numba.extending import overload
 
 from ..fingerprint import source_digest
 
@@ -39,3 +40,28 @@ def summing_kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Paste into the calling kernel. A loop that takes a function needs this for its caller to be cached."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+class Hook(Protocol):
+    """A function of a named tuple and two numbers, with one kernel for each class of that tuple."""
+
+    def __call__(self, problem: Any, first: float, second: float) -> Any: ...
+
+    def register(self, kind: type) -> Callable[[Function], Function]: ...
+
+
+def hook(declaration: Callable[..., Any]) -> Hook:
+    """Let kernels call whichever kernel is registered for the class of the first argument. They still cache."""
+    kernels: dict[type, Callable[..., Any]] = {}
+
+    @overload(declaration, jit_options={"error_model": "numpy"})
+    def choose(problem: Any, first: Any, second: Any) -> Callable[..., Any]:
+        chosen = kernels[problem.instance_class]
+
+        def call(problem: Any, first: Any, second: Any) -> Any:
+            return chosen(problem, first, second)
+
+        return call
+
+    vars(declaration)["register"] = lambda kind: lambda function: kernels.setdefault(kind, function)
+    return cast(Hook, declaration)

@@ -3,7 +3,9 @@
 from functools import lru_cache
 
 from ..validation import check_type
-from .deep.theory import ManyLayers
+from .deep.layers import has_linear_part, unit_variance_layers
+from .deep.many_layers import ManyLayers
+from .deep.two_layers import TwoLayers
 from .model import MLP
 from .shallow.theory import OneLayer
 from .theory import Theory
@@ -16,4 +18,7 @@ def theory_of(net: MLP) -> Theory:
 
 @lru_cache(64)
 def _cached_theory(net: MLP) -> Theory:
-    return OneLayer(net) if len(net.width_ratios) == 1 else ManyLayers(net)
+    if len(net.width_ratios) == 1:
+        return OneLayer(net)
+    layers, variance = unit_variance_layers(net)
+    return (TwoLayers if any(map(has_linear_part, layers)) else ManyLayers)(net, layers, variance)

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from ..numerics.branches import crossings
 from ..validation import check_choice, check_size
 from .dispatch import theory_of
-from .maxwell import FROM_ABOVE, FROM_BELOW, MAXWELL
+from .jumps import FROM_ABOVE, FROM_BELOW, MAXWELL
 from .model import MLP
 from .results import Branch, Transition, shaped
 from .segments import FOLD, Segment
@@ -105,19 +105,8 @@ def branches(net: MLP, alpha_range: ArrayLike) -> list[Branch]:
         name = str(fields["phase"][_POINTS_PER_BRANCH // 2])
         if not theory.class_count and segment.rule is not None:
             name = _RULE_NAMES[segment.rule]
-        status = theory.status(name == "universal")
-        arrays = shaped(fields, alphas.shape)
-        found.append(
-            Branch(
-                model=net,
-                alpha=alphas,
-                branch=name,
-                stable=segment.stable,
-                status=status,
-                amplitudes=theory.amplitudes.copy(),
-                **arrays,
-            )
-        )
+        labels = theory.labels(name == "universal")
+        found.append(Branch(alpha=alphas, branch=name, stable=segment.stable, **labels, **shaped(fields, alphas.shape)))
     return found
 
 

@@ -16,8 +16,7 @@ if TYPE_CHECKING:
 class Solution(Result):
     """One branch of the replica-symmetric theory against α = samples / d²."""
 
-    dimensions: ClassVar = {"Q": ("amplitudes",)}
-    other_axes: ClassVar = ("amplitudes",)
+    other_axes: ClassVar = ("amplitudes", "effective_readouts")
     axis: str = "alpha"
     alpha: np.ndarray
     branch: str
@@ -38,11 +37,24 @@ class Solution(Result):
     """The values of |v| along the last axis of ``overlaps["Q"]``."""
     overlaps: dict[str, np.ndarray]
     """Under "Q", that of the last layer at each amplitude. One hidden layer adds "Q_squared" for E v²Q² / E v² and
-    "R2" for the matrix Wᵀ diag(v) W; several add "Q1", "Q2", … for the earlier layers."""
+    "R2" for the matrix Wᵀ diag(v) W; several add "Q1", "Q2", … for the earlier layers. Two layers with a
+    linear part have "Q1", "Q2" and "Q21" as functions of u and v, and their means as "Q1_mean" and so on."""
     threshold: np.ndarray
     """The smallest |v| with Q > 0, or inf."""
     threshold_overlap: np.ndarray
     """Q there. For continuous readouts it is the height of the jump."""
+
+    effective_readouts: np.ndarray | None = None
+    """For two layers with a linear part: the |u| along the last axis of the overlaps "Q1" and "Q2"."""
+    first_threshold: np.ndarray | None = None
+    """For those too: the smallest |u| with Q1 > 0, or inf."""
+
+    @property
+    def dimensions(self) -> dict[str, tuple[str, ...]]:  # type: ignore[override]
+        if self.effective_readouts is None:
+            return {"Q": ("amplitudes",)}
+        v, u = self.other_axes
+        return {"Q": (v,), "Q21": (v,), "Q1": (u,), "Q2": (v, u)}
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the test error, and return the axes."""

@@ -11,7 +11,6 @@ from .model import MLP
 from .priors import log_fields_for
 from .results import Solution, shaped
 
-BRANCHES = ("equilibrium", "maximizer", "universal", "informed", "uninformed")
 SMALLEST_ALPHA, LARGEST_ALPHA = 1e-20, 1e8
 """Below the smallest, no digit differs from the limit α → 0."""
 MOST_POINTS = 1_000_000
@@ -24,7 +23,7 @@ def solve(net: MLP, alpha: ArrayLike, branch: str = "equilibrium") -> Solution:
 
         error = μ₂²/2 · mmse(τ + R̂₂) + g(1) − E v² g(Q),        mmse(τ) = 1 − E v² Q²
 
-    where g(Q) = Σ_{l≥3} μ_l² Q^l / l! and mmse is that of `hciz.symmetric`. With several layers the
+    where g(Q) = Σ_{l≥3} μ_l² Q^l / l! and mmse is that of `hciz.symmetric`. With several purely nonlinear layers the
     covariance passes through y_l = g_l(Q_l y_{l−1}) from y_0 = 1, and the error is 1 − E v² y_L.
 
     Parameters
@@ -35,7 +34,8 @@ def solve(net: MLP, alpha: ArrayLike, branch: str = "equilibrium") -> Solution:
     branch : str
         "maximizer" has the largest potential. "equilibrium" is the same, unless an exact result overrides it.
         "universal" has Q = 0. "informed" and "uninformed" are where iteration ends from Q = 1, and from an
-        infinitesimal Q.
+        infinitesimal Q. Two layers with a linear part also have "first_layer", where the second layer has no
+        overlap, and "product", where only the product of the two has one.
 
     Returns
     -------
@@ -49,8 +49,9 @@ def solve(net: MLP, alpha: ArrayLike, branch: str = "equilibrium") -> Solution:
     (array([0.10312377, 0.04210666]), ['universal', 'specialized'], 'conjectured exact')
     """
     theory = theory_of(net)
-    alpha, solved = check_alpha(alpha), check_choice("branch", branch, BRANCHES)
-    check_size("the length of alpha × readout amplitudes", alpha.size * len(theory.amplitudes), 100 * MOST_POINTS)
+    alpha, solved = check_alpha(alpha), check_choice("branch", branch, theory.branches)
+    per_point = len(net.width_ratios) + len(theory.amplitudes) * np.size(theory.effective_readouts)
+    check_size("the length of alpha × the overlaps at each", alpha.size * per_point, 100 * MOST_POINTS)
     if branch == "equilibrium":
         solved = "universal" if theory.universal_is_exact else "maximizer"
     alphas = np.maximum(alpha.ravel(), SMALLEST_ALPHA)
@@ -60,12 +61,7 @@ def solve(net: MLP, alpha: ArrayLike, branch: str = "equilibrium") -> Solution:
         for name, values in theory.observe(alphas[empty], theory.universal_states(alphas[empty]), None).items():
             fields[name][empty] = values
     return Solution(
-        model=net,
-        alpha=alpha[()],
-        branch=branch,
-        status=theory.status(solved == "universal"),
-        amplitudes=theory.amplitudes.copy(),
-        **shaped(fields, alpha.shape),
+        alpha=alpha[()], branch=branch, **theory.labels(solved == "universal"), **shaped(fields, alpha.shape)
     )
 
 

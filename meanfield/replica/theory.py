@@ -9,7 +9,8 @@ import numpy as np
 from ..errors import ConvergenceError
 from ..models.readouts import UNIFORM, Atoms, readout_law
 from .channels import Channel, label_entropies, make_channel, reported_error
-from .maxwell import FROM_ABOVE, FROM_BELOW, MAXWELL, Fields, Population, fill_profile
+from .continuum import Fields, fill_profile
+from .jumps import FROM_ABOVE, FROM_BELOW, MAXWELL, Population
 from .model import MLP
 from .priors import white_prior
 from .segments import Segment
@@ -33,16 +34,18 @@ class Balance(NamedTuple):
 
 
 class Theory(ABC):
-    """A network in units where E v² = 1 and the error at α = 0 is 1. Its states are rows in a layout of its own.
+    """A network in units where E v² = 1 and errors are of order 1. Its states are rows in a layout of its own.
 
-    `unit` is that error. It is 0 for a linear network, which is learned at once. `classes` has a row of the positive
-    v², ascending, and a row of their probabilities; it is empty for a continuous law. `amplitudes` are the distinct
-    |v| in the network's units, or the grid on which a continuous law is reported.
+    `unit` is that of errors; it is 0 for one linear layer, which is learned at once. `classes` has a row of the
+    positive v², ascending, and a row of their probabilities; it is empty for a continuous law. `amplitudes` are the
+    distinct |v| in the network's units, or the grid on which a continuous law is reported.
     """
 
     channel: Channel
     unit: float
     universal_is_exact = False
+    effective_readouts: np.ndarray | None = None
+    branches: tuple[str, ...] = ("equilibrium", "maximizer", "universal", "informed", "uninformed")
 
     def __init__(self, net: MLP) -> None:
         self.net, self.law = net, readout_law(net.readouts)
@@ -162,8 +165,19 @@ class Theory(ABC):
         thresholds = np.full(len(fields), math.inf)
         for i, felt in enumerate(fields):
             if felt and population:
-                thresholds[i], jumps[i] = fill_profile(felt, population, self.amplitudes, overlaps[i])
+                thresholds[i], jumps[i] = fill_profile(felt, population, self.amplitudes**2, overlaps[i])
         return _overlap_fields(overlaps, thresholds, jumps, np.zeros(len(fields), dtype=bool))
+
+    @staticmethod
+    def phases(everywhere: np.ndarray, anywhere: np.ndarray) -> np.ndarray:
+        """Name the phase, from whether all units are specialized and whether any is."""
+        return np.where(everywhere, "specialized", np.where(anywhere, "partial", "universal"))
+
+    def labels(self, is_universal: bool) -> dict[str, Any]:
+        """Return the fields of a solution that do not depend on α."""
+        grid = None if self.effective_readouts is None else self.effective_readouts.copy()
+        status = self.status(is_universal)
+        return {"model": self.net, "status": status, "amplitudes": self.amplitudes.copy(), "effective_readouts": grid}
 
     @property
     def _is_noiseless_regression(self) -> bool:
@@ -176,5 +190,5 @@ class Theory(ABC):
 def _overlap_fields(
     overlaps: np.ndarray, thresholds: np.ndarray, jumps: np.ndarray, everywhere: np.ndarray
 ) -> dict[str, Any]:
-    phase = np.where(everywhere, "specialized", np.where(np.isfinite(thresholds), "partial", "universal"))
+    phase = Theory.phases(everywhere, np.isfinite(thresholds))
     return {"Q": overlaps, "threshold": thresholds, "threshold_overlap": jumps, "phase": phase}

@@ -10,8 +10,8 @@ from numpy.testing import assert_allclose
 
 import meanfield as mf
 from meanfield.replica import MLP, branches, potential, solve, transitions
-from meanfield.replica.shallow.atoms import iterate, ordered_starts, states_of
 from meanfield.replica.dispatch import theory_of
+from meanfield.replica.shallow.atoms import iterate, ordered_starts, states_of
 
 from ..dmft.strategies import log_uniform
 

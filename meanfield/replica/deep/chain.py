@@ -15,8 +15,9 @@ from ...numerics.hermite import Covariance, covariance_at, covariance_value
 from ...numerics.jit import kernel
 from ...numerics.roots import bracketed_newton, bracketed_root
 from ..channels import Channel, gain
+from ..continuum import Fields, respond
 from ..curve import GUESS, HIGHEST_LOG_ALPHA, LOG_ALPHA, fill_at_alphas, fill_at_places
-from ..maxwell import Fields, Population, fill_places, respond
+from ..jumps import Population, fill_places
 from ..priors import SMALLEST_DEFICIT, Prior, cost_at, field_for_work, overlap_at
 from ..units import Layer, level_of, unit_at
 
@@ -92,7 +93,7 @@ def last_layer(chain: Chain, state: np.ndarray) -> Layer:
 
 @kernel
 def _add_class(chain: Chain, j: int, h: float, state: np.ndarray) -> float:
-    """Add a specialized class with field h, set the drive that makes it stationary, and return its share of the work."""
+    """Add a class with field h, set the drive that makes it stationary, and return its share of the work."""
     w, square, mass = math.log1p(h), chain.classes[0, j], chain.classes[1, j]
     unit = unit_at(last_layer(chain, state), h, w)
     state[ERROR] += mass * square * unit.loss

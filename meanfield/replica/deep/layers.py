@@ -19,22 +19,29 @@ def unit_variance_layers(net: MLP) -> tuple[list[Activation], float]:
     layers, depth = [], len(net.activations)
     for number, given in enumerate(net.activations, 1):
         activation = given if abs(variance - 1) < _NEGLIGIBLE else given.stretched(math.sqrt(variance))
-        mean, linear, quadratic = np.abs(activation.expansion.coefficients[:3]) > _NEGLIGIBLE * math.sqrt(
-            activation.mean_square
-        )
+        mean, linear, quadratic = _low_degrees(activation)
         name = f"the activation of layer {number}, {activation.name},"
         if quadratic:
             raise ValueError(f"{name} has a quadratic part; the theory of several layers needs μ₂ = 0, as for odd ones")
         if mean and number < depth:  # the last layer's mean is a known constant in the labels
             raise ValueError(f"{name} has a mean; the theory of several layers needs μ₀ = 0, as for odd ones")
-        if linear:
-            known = "that theory is not implemented" if depth == 2 else "no theory is known for three or more layers"
+        if linear and depth > 2:
             raise ValueError(
-                f"{name} has a linear part (μ₁ ≠ 0), and {known}. Activation.nonlinear_part().normalized() removes it"
+                f"{name} has a linear part; the theory of three or more layers needs μ₁ = 0. "
+                "Activation.nonlinear_part().normalized() removes it"
             )
-        if not (variance := activation.expansion.nonlinear_variance):
+        if not (variance := float(activation.expansion.coefficients[1] ** 2) + activation.expansion.nonlinear_variance):
             raise ValueError(f"{name} is constant")
         if activation.covariance.has_jump:
             raise ValueError(f"{name} has a jump; with several layers activations must be continuous")
         layers.append(activation)
     return layers, variance
+
+
+def has_linear_part(activation: Activation) -> bool:
+    return bool(_low_degrees(activation)[1])
+
+
+def _low_degrees(activation: Activation) -> np.ndarray:
+    """Return whether there is a constant, a linear and a quadratic part."""
+    return np.abs(activation.expansion.coefficients[:3]) > _NEGLIGIBLE * math.sqrt(activation.mean_square)

@@ -1,8 +1,4 @@
-"""Readouts with several amplitudes: the equations for the log fields u = ln h of each, and where iteration ends.
-
-Iteration is the flow du/dt = force(u). It is followed by implicit steps that grow until they are Newton's, so that
-the slow passage just below a spinodal costs a few steps more, and is never mistaken for a solution.
-"""
+"""Readouts with several amplitudes: the equations for the log fields u = ln h of each, and where iteration ends."""
 
 import math
 
@@ -10,15 +6,14 @@ import numpy as np
 
 from ...errors import ConvergenceError
 from ...numerics.jit import kernel
-from ..priors import LARGEST_LOG_FIELD, cost_at
+from ...numerics.relaxation import CEILING, FLOOR, FORCE, relax
+from ..priors import cost_at
 from ..units import MOMENTS, Moments, unit_at
 from .coupling import boost_for, drive_for, tilt_for
 from .system import System
 
-FLOOR = -30.0
-"""A log field at or below this is Q = 0."""
 # Rows of a linearization. The Jacobian is the diagonal plus two outer products: felt by a class × caused by a class.
-FORCE, DIAGONAL, FELT_DEFICIT, FELT_LOSS, CAUSED_DEFICIT, CAUSED_LOSS, BY_LOG_ALPHA = range(7)
+DIAGONAL, FELT_DEFICIT, FELT_LOSS, CAUSED_DEFICIT, CAUSED_LOSS, BY_LOG_ALPHA = range(FORCE + 1, FORCE + 7)
 ROWS = 7
 _NUDGE = 1e-7
 
@@ -29,7 +24,7 @@ def ordered_starts(count: int) -> np.ndarray:
     The last start has all of them halfway.
     """
     specialized = np.arange(count) >= np.arange(count, -1, -1)[:, None]
-    return np.vstack([np.where(specialized, LARGEST_LOG_FIELD, FLOOR), np.zeros(count)])
+    return np.vstack([np.where(specialized, CEILING, FLOOR), np.zeros(count)])
 
 
 def iterate(system: System, classes: np.ndarray, alphas: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -80,7 +75,7 @@ def linearize(
     """Fill in the force, ln(v² (A g'/Q + B) Q/h), and its derivatives. Return A, for the next `guess`."""
     deficit = loss = 0.0
     for j in range(len(log_fields)):
-        h = math.exp(min(log_fields[j], LARGEST_LOG_FIELD))
+        h = math.exp(min(log_fields[j], CEILING))
         unit, weight, stretch = unit_at(system.layer, h, math.log1p(h)), classes[0, j] * classes[1, j], h / (1 + h)
         deficit += weight * unit.deficit * (1 + unit.overlap)
         loss += weight * unit.loss
@@ -109,16 +104,21 @@ def linearize(
 
 
 @kernel
-def _freeze(log_fields: np.ndarray, rows: np.ndarray) -> None:
-    """Hold the classes that have reached Q = 0 and are stable there."""
+def _linearize_held(
+    problem: tuple[System, np.ndarray, float, np.ndarray], log_fields: np.ndarray, rows: np.ndarray
+) -> bool:
+    """Linearize, holding the classes that are stable at Q = 0. The problem's last entry carries the guess of A."""
+    system, classes, alpha, drive = problem
+    drive[0] = linearize(system, classes, alpha, log_fields, drive[0], rows)
     for j in range(len(log_fields)):
         if log_fields[j] <= FLOOR and rows[FORCE, j] <= 0:
             for row in range(ROWS):
                 rows[row, j] = -1.0 if row == DIAGONAL else 0.0
+    return not math.isnan(drive[0])
 
 
 @kernel
-def _implicit_step(rows: np.ndarray, rate: float, step: np.ndarray) -> bool:
+def _implicit_step(rows: np.ndarray, rate: float, force: np.ndarray, step: np.ndarray) -> bool:
     """Solve (rate − Jacobian) step = force, by Woodbury's formula. Return whether no mode grows faster than `rate`."""
     a, b, c, d, first, second, growing = 1.0, 0.0, 0.0, 1.0, 0.0, 0.0, 0
     for j in range(len(step)):
@@ -127,101 +127,25 @@ def _implicit_step(rows: np.ndarray, rate: float, step: np.ndarray) -> bool:
         by_deficit, by_loss = rows[CAUSED_DEFICIT, j] * inverse, rows[CAUSED_LOSS, j] * inverse
         a, b = a - by_deficit * rows[FELT_DEFICIT, j], b - by_deficit * rows[FELT_LOSS, j]
         c, d = c - by_loss * rows[FELT_DEFICIT, j], d - by_loss * rows[FELT_LOSS, j]
-        first, second = first + by_deficit * rows[FORCE, j], second + by_loss * rows[FORCE, j]
+        first, second = first + by_deficit * force[j], second + by_loss * force[j]
     determinant = a * d - b * c
     first, second = (d * first - b * second) / determinant, (a * second - c * first) / determinant
     for j in range(len(step)):
-        step[j] = (rows[FORCE, j] + rows[FELT_DEFICIT, j] * first + rows[FELT_LOSS, j] * second) / (
-            rate - rows[DIAGONAL, j]
-        )
+        step[j] = (force[j] + rows[FELT_DEFICIT, j] * first + rows[FELT_LOSS, j] * second) / (rate - rows[DIAGONAL, j])
     return (growing == 0 and determinant > 0) or (growing == 1 and determinant < 0)
-
-
-@kernel
-def distance_scale(log_field: float) -> float:
-    """Return how much a change of the log field matters: little where Q is near 0, or very near 1."""
-    return 1 / (1 + 0.03 * math.exp(-log_field)) if log_field < 6 else 3 / (log_field - 3)
-
-
-@kernel
-def _relax(system: System, classes: np.ndarray, alpha: float, u: np.ndarray, known: np.ndarray) -> bool:
-    """Move u to where the flow ends, or onto a `known` end once it is close. Return whether that succeeded."""
-    count = len(u)
-    rows, trial_rows, step, trial = np.empty((ROWS, count)), np.empty((ROWS, count)), np.empty(count), np.empty(count)
-    drive = linearize(system, classes, alpha, u, 0.0, rows)
-    for j in range(count):
-        if u[j] >= LARGEST_LOG_FIELD:  # from Q = 1 take one plain iteration
-            u[j] = min(max(u[j] + rows[FORCE, j], FLOOR), LARGEST_LOG_FIELD)
-    drive = linearize(system, classes, alpha, u, drive, rows)
-    _freeze(u, rows)
-    duration, force = 1.0, np.empty(count)
-    for steps in range(5000):
-        # The end that Newton's method predicts.
-        stable, largest_force, remaining = _implicit_step(rows, 0.0, step), 0.0, 0.0
-        for j in range(count):
-            trial[j] = min(max(u[j] + step[j], FLOOR), LARGEST_LOG_FIELD)
-            largest_force = max(largest_force, abs(rows[FORCE, j]))
-            remaining = max(remaining, abs(step[j]) * max(distance_scale(u[j]), distance_scale(trial[j])))
-        # At a threshold without noise the force vanishes faster than the Jacobian can tell.
-        if largest_force < (1e-14 if steps < 1000 else 1e-10):
-            return True
-        if stable and remaining < 1e-10:
-            for j in range(count):
-                u[j] = trial[j]
-            return True
-        for k in range(len(known) if stable and remaining < 0.05 else 0):
-            apart = 0.0
-            for j in range(count):
-                apart = max(apart, abs(trial[j] - known[k, j]))
-            if apart < 0.1 * remaining:
-                for j in range(count):
-                    u[j] = known[k, j]
-                return True
-
-        if not _implicit_step(rows, 0.6 / duration, step):
-            duration /= 2
-            continue
-        _implicit_step(rows, 1 / duration, step)
-        travel = 0.0
-        for j in range(count):
-            trial[j] = min(max(u[j] + step[j], FLOOR), LARGEST_LOG_FIELD)
-            if abs(step[j]) > abs(rows[FORCE, j]):  # a plain iteration passes no solution
-                travel = max(travel, abs(trial[j] - u[j]) * max(distance_scale(u[j]), distance_scale(trial[j])))
-        if travel > 0.7 and duration > 0.25:
-            duration /= 2
-            continue
-        trial_drive = linearize(system, classes, alpha, trial, drive, trial_rows)
-        _freeze(trial, trial_rows)
-        # The change that the step would need in order to be exact, against the step itself.
-        for j in range(count):
-            rows[FORCE, j], force[j] = trial_rows[FORCE, j] - step[j] / duration, rows[FORCE, j]
-            if min(u[j], trial[j]) <= FLOOR and step[j] <= 0:
-                rows[FORCE, j] = 0.0
-        _implicit_step(rows, 1 / duration, step)
-        size = surprise = 0.0
-        for j in range(count):
-            scale, rows[FORCE, j] = max(distance_scale(u[j]), distance_scale(trial[j])), force[j]
-            size, surprise = max(size, scale * abs(trial[j] - u[j])), max(surprise, scale * abs(step[j]))
-        if math.isnan(trial_drive):
-            return False
-        if surprise > 0.4 * size + 1e-11 and duration > 0.25:
-            duration /= 4
-            continue
-        for j in range(count):
-            u[j] = trial[j]
-        rows, trial_rows, drive = trial_rows, rows, trial_drive
-        duration = min(duration * (16 if surprise < 0.1 * size else 3), 1e15)
-    return False
 
 
 @kernel
 def _relax_all(system: System, classes: np.ndarray, alphas: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Return the log fields at which iteration ends, for each α and each start; NaN where it failed."""
     ends = np.empty((len(alphas), len(starts), starts.shape[1]))
+    rows = np.empty((ROWS, starts.shape[1]))
     for i in range(len(alphas)):
         for k in range(len(starts)):
-            for j in range(starts.shape[1]):
-                ends[i, k, j] = starts[k, j]
-            if not _relax(system, classes, alphas[i], ends[i, k], ends[i, :k]):
-                ends[i, k, 0] = math.nan
+            u, problem = ends[i, k], (system, classes, alphas[i], np.zeros(1))
+            _linearize_held(problem, starts[k], rows)
+            for j in range(len(u)):  # from Q = 1 take one plain iteration
+                u[j] = min(max(CEILING + rows[FORCE, j], FLOOR), CEILING) if starts[k, j] >= CEILING else starts[k, j]
+            if not relax(_linearize_held, _implicit_step, problem, u, ROWS, 1.0, ends[i, :k]):
+                u[0] = math.nan
     return ends

@@ -7,41 +7,22 @@ import math
 
 import numpy as np
 
-from ...hciz.table import information, mmse_and_slope
+from ...hciz.table import mmse_and_slope
 from ...numerics.jit import kernel
 from ...numerics.roots import bracketed_newton
 from ..channels import gain
-from ..priors import SMALLEST_DEFICIT
+from ..matching import feedback, product_cost, tilt_with
 from ..units import Moments
 from .system import System
 
 # Columns of a summary.
 DRIVE, BOOST, ERROR, MATRIX_ERROR, WEIGHT_INFORMATION = range(5)
-_POINTS, _WEIGHTS = (np.polynomial.legendre.leggauss(4) + np.array([[1], [0]])) / 2
-
-
-@kernel
-def _tilt_residual(log_tilt: float, args: tuple[np.ndarray, float]) -> tuple[float, float]:
-    tilt = math.expm1(max(log_tilt, 0.0))
-    mmse, slope = mmse_and_slope(args[0], tilt)
-    return math.log(args[1] / mmse) + min(log_tilt, 0.0), -(1 + tilt) * slope / mmse
 
 
 @kernel
 def tilt_for(system: System, deficit: float) -> float:
     """Return τ, which is irrelevant without a quadratic part."""
-    if deficit >= 1 or system.quadratic == 0:
-        return 0.0
-    deficit = max(deficit, SMALLEST_DEFICIT)
-    highest = -math.log(deficit)  # as mmse ≤ 1/(1 + τ)
-    root = bracketed_newton(_tilt_residual, highest, -1.0, highest + 1, (system.denoiser, deficit), 1e-9)
-    return math.expm1(max(root, 0.0))
-
-
-@kernel
-def _is_small(system: System, tilt: float, strength: float) -> bool:
-    """Whether differences across the strength cancel, and should be integrated instead."""
-    return strength < 3e-3 * (tilt + min(1.0, system.width))
+    return tilt_with(system.denoiser, deficit) if system.quadratic else 0.0
 
 
 @kernel
@@ -49,15 +30,8 @@ def boost_for(system: System, tilt: float, drive: float) -> tuple[float, float, 
     """Return B, its derivative in A, and the error on the quadratic part's matrix."""
     if system.quadratic == 0:
         return 0.0, 0.0, 0.0
-    strength = system.width * system.quadratic * drive
-    before, slope_before = mmse_and_slope(system.denoiser, tilt)
-    after, slope_after = mmse_and_slope(system.denoiser, tilt + strength)
-    drop = before - after
-    if _is_small(system, tilt, strength):
-        drop = 0.0
-        for i in range(len(_POINTS)):
-            drop -= strength * _WEIGHTS[i] * mmse_and_slope(system.denoiser, tilt + strength * _POINTS[i])[1]
-    return -drop / (system.width * slope_before), system.quadratic * slope_after / slope_before, after
+    fall, slope, left = feedback(system.denoiser, tilt, system.width * system.quadratic * drive)
+    return fall / system.width, system.quadratic * slope, left
 
 
 @kernel
@@ -71,7 +45,7 @@ def _drive_residual(log_drive: float, args: tuple[System, float, float, float]) 
     system, alpha, tilt, loss = args
     drive = math.exp(log_drive)
     strength = system.width * system.quadratic * drive
-    mmse, slope = mmse_and_slope(system.denoiser, tilt + strength)
+    mmse, slope = mmse_and_slope(system.denoiser.table, tilt + strength)
     value, log_slope = gain(system.channel, 0.5 * system.quadratic * mmse + loss)
     return math.log(system.width * drive / (alpha * value)), 1 - 0.5 * system.quadratic * log_slope * slope * strength
 
@@ -96,16 +70,7 @@ def summarize(system: System, alphas: np.ndarray, states: np.ndarray) -> np.ndar
         tilt = tilt_for(system, moments.deficit)
         drive = drive_for(system, alphas[i], tilt, moments.loss, 0.0)
         boost, _, matrix_error = boost_for(system, tilt, drive)
-        strength = system.width * system.quadratic * drive
-        # ι(τ + strength) − ι(τ) − strength · mmse(τ + strength)/4
-        learned = 0.0
-        if _is_small(system, tilt, strength):
-            for j in range(len(_POINTS)):
-                slope = mmse_and_slope(system.denoiser, tilt + strength * _POINTS[j])[1]
-                learned -= strength * slope * strength * _POINTS[j] * _WEIGHTS[j] / 4
-        else:
-            learned = information(system.denoiser, tilt + strength) - information(system.denoiser, tilt)
-            learned -= strength * matrix_error / 4
+        learned = product_cost(system.denoiser, tilt, system.width * system.quadratic * drive)
         error = 0.5 * system.quadratic * matrix_error + moments.loss
         summary[i, DRIVE], summary[i, BOOST], summary[i, ERROR], summary[i, MATRIX_ERROR] = (
             drive,

@@ -11,8 +11,9 @@ import numpy as np
 
 from ...numerics.jit import kernel
 from ...numerics.roots import bracketed_newton
+from ..continuum import Fields, respond
 from ..curve import GUESS, HIGHEST_LOG_ALPHA, LOG_ALPHA, fill_at_alphas, fill_at_places
-from ..maxwell import Fields, Population, respond
+from ..jumps import Population
 from ..priors import cost_at
 from ..units import MOMENTS, Moments, Unit, unit_at
 from .coupling import boost_for, log_alpha_for, tilt_for

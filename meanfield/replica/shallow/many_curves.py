@@ -12,9 +12,10 @@ import numpy as np
 
 from ...numerics.branches import Stretch, root_between, split_at_folds
 from ...numerics.continuation import Path, correct, trace
+from ...numerics.relaxation import FLOOR, FORCE, distance_scale
 from ..segments import FOLD, INSTABILITY, Segment
 from . import atoms
-from .atoms import FLOOR, iterate, ordered_starts
+from .atoms import iterate, ordered_starts
 from .system import System
 
 _LOWEST_LOG_FIELD, _HIGHEST_LOG_FIELD = -18.0, 200.0
@@ -93,11 +94,11 @@ class _Family:
         rows = self.rows(point)[:, self.active]
         felt, caused = rows[[atoms.FELT_DEFICIT, atoms.FELT_LOSS]], rows[[atoms.CAUSED_DEFICIT, atoms.CAUSED_LOSS]]
         jacobian = np.diag(rows[atoms.DIAGONAL]) + felt.T @ caused
-        return rows[atoms.FORCE], np.column_stack([jacobian, rows[atoms.BY_LOG_ALPHA]])
+        return rows[FORCE], np.column_stack([jacobian, rows[atoms.BY_LOG_ALPHA]])
 
     def growth(self, point: np.ndarray) -> np.ndarray:
         """Return the rate at which a small Q would grow, for each amplitude that has none."""
-        return self.rows(point)[atoms.FORCE, ~self.active]
+        return self.rows(point)[FORCE, ~self.active]
 
     def is_stable(self, point: np.ndarray) -> bool:
         rates = np.linalg.eigvals(self.linearize(point)[1][:, :-1]).real
@@ -120,10 +121,7 @@ class _Family:
 
         def longest_step(point: np.ndarray, tangent: np.ndarray) -> float:
             scales = [
-                *(
-                    max(atoms.distance_scale(value), 0.15) if value < 6 else atoms.distance_scale(value)
-                    for value in point[:-1]
-                ),
+                *(max(distance_scale(value), 0.15) if value < 6 else distance_scale(value) for value in point[:-1]),
                 1.0,
             ]
             return 0.4 / np.abs(tangent * scales).max()

@@ -2,16 +2,15 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ..channels import Channel
+from ..matching import Denoiser
 from ..units import Layer
 
 
 class System(NamedTuple):
     layer: Layer
     channel: Channel
-    denoiser: np.ndarray
+    denoiser: Denoiser
     width: float
     quadratic: float
     """μ₂²."""

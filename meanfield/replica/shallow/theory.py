@@ -11,8 +11,10 @@ import numpy as np
 
 from ...errors import ConvergenceError
 from ...hciz.table import denoiser_table, scalar_table
+from ..continuum import Fields, turning_places
 from ..curve import Curve
-from ..maxwell import FROM_ABOVE, FROM_BELOW, MAXWELL, Fields, Population, turning_places
+from ..jumps import FROM_ABOVE, FROM_BELOW, MAXWELL, Population
+from ..matching import Denoiser
 from ..model import MLP
 from ..priors import correlated_prior
 from ..segments import INSTABILITY, Segment
@@ -47,7 +49,7 @@ class OneLayer(Theory):
         unit = quadratic / 2 + nonlinear
         self.set_scale(unit, linear + unit + quadratic / 2 * width * law.mean**2 / law.mean_square)
         layer = Layer(self.prior, activation.covariance, nonlinear / (unit or 1.0), 1.0, 0.0)
-        denoiser = denoiser_table(width, law) if quadratic else scalar_table()
+        denoiser = Denoiser(denoiser_table(width, law) if quadratic else scalar_table(), 0.25, min(1.0, width))
         self.system = System(layer, self.channel, denoiser, width, quadratic / (unit or 1.0))
         # The labels then depend only on a rotation-invariant matrix.
         self.universal_is_exact = unit == 0 or (nonlinear == 0 and net.weights == "gaussian")

@@ -5,35 +5,32 @@ from typing import Any
 
 import numpy as np
 
+from ...models.activation import Activation
+from ...numerics.chebyshev import stack_tables
 from ...numerics.hermite import covariance_at
 from ...validation import check_size
+from ..continuum import Fields
 from ..curve import Curve
-from ..maxwell import FROM_ABOVE, MAXWELL, Fields, Population
+from ..jumps import FROM_ABOVE, MAXWELL, SAMPLED_TURNS, Population
 from ..model import MLP
-from ..priors import LARGEST_LOG_FIELD
 from ..segments import Segment
 from ..theory import RULES, Balance, Theory
 from . import chain
 from .chain import COST, DRIVE, ERROR, FIRST_OVERLAP, Chain
-from .layers import unit_variance_layers
 
 MOST_AMPLITUDES, LARGEST_LOG_GROWTH = 32, 450
-# Where the level of the last layer turns depends on the layers before it, so its slope is sampled.
-_TURNS = np.r_[1e-13, np.geomspace(0.05, 12, 30), LARGEST_LOG_FIELD]
 
 
 class ManyLayers(Theory):
-    def __init__(self, net: MLP) -> None:
+    def __init__(self, net: MLP, layers: list[Activation], variance: float) -> None:
         super().__init__(net)
         check_size("the number of readout amplitudes of a deep network", self.class_count, MOST_AMPLITUDES)
-        layers, variance = unit_variance_layers(net)
         self.set_scale(variance * self.law.mean_square, variance * self.law.mean_square)
         self.earlier = len(layers) - 1
         self.state_size = FIRST_OVERLAP + self.earlier + self.class_count
 
         distinct = list(dict.fromkeys(layers))
-        panels = np.arange(max(one.covariance.table.shape[1] for one in distinct))
-        tables = np.array([one.covariance.table.take(panels, axis=1, mode="clip") for one in distinct])
+        tables = stack_tables([one.covariance.table for one in distinct])
         kinds = np.array([(distinct.index(one), one.covariance.order) for one in layers])
         sizes = np.multiply(net.width_ratios, (1, *net.width_ratios[:-1]))
         log_slopes = np.log([covariance_at(one.covariance, 1.0, 1e-30)[1] for one in distinct])
@@ -75,7 +72,7 @@ class ManyLayers(Theory):
         felt = [
             Fields(chain.last_layer(self.chain, row.copy()), row[DRIVE], 0.0) if row[DRIVE] else None for row in states
         ]
-        population = None if rule is None else Population(self.is_uniform, rule, _TURNS)
+        population = None if rule is None else Population(self.is_uniform, rule, SAMPLED_TURNS)
         return earlier | self.continuous_overlaps(felt, population)
 
     def _segments(self, rule: int) -> list[Segment]:
@@ -83,7 +80,7 @@ class ManyLayers(Theory):
         rule = MAXWELL if self.class_count else rule
         if rule not in self._curves:
             chains = [self._with_largest(count) for count in range(1, self.class_count + 1)]
-            chains = chains or [self.chain._replace(population=Population(self.is_uniform, rule, _TURNS))]
+            chains = chains or [self.chain._replace(population=Population(self.is_uniform, rule, SAMPLED_TURNS))]
             curves = (Curve(one, chain.at_places, chain.at_alphas, self.state_size) for one in chains)
             self._curves[rule] = [
                 Segment(-math.inf, math.inf, True, (None, None), self.universal_states),
@@ -95,5 +92,5 @@ class ManyLayers(Theory):
         return self.chain._replace(
             classes=self.classes[:, -count:].copy(),
             idle=float(self.classes[0, :-count] @ self.classes[1, :-count]),
-            lattice=Population(False, FROM_ABOVE, _TURNS) if count > 1 else None,
+            lattice=Population(False, FROM_ABOVE, SAMPLED_TURNS) if count > 1 else None,
         )

@@ -1,0 +1,150 @@
+"""Two layers with a linear part and atomic readouts: the equations for the log fields, and where iteration ends.
+
+The unknowns are ln(θ/γ₁), then ln β of each amplitude, then ln r of each.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...errors import ConvergenceError
+from ...numerics.jit import kernel
+from ...numerics.relaxation import CEILING, FLOOR, FORCE, relax
+from ..channels import Channel, gain
+from ..jumps import Population, quadrature
+from ..matching import Denoiser, feedback, product_cost, tilt_with
+from .neurons import (
+    BETA,
+    FEEDBACK,
+    ROW_MASS,
+    FirstFields,
+    Pair,
+    first_layer,
+    row_means,
+    row_overlap_and_cost,
+    second_layer,
+)
+
+IDLE_FIRST_LAYER = np.array([[0.0], [1.0], [1.0]])
+"""The quadrature in which no first-layer neuron is specialized."""
+_NUDGE = 1e-6
+
+
+class Rows(NamedTuple):
+    pair: Pair
+    channel: Channel
+    tables: np.ndarray
+    """The denoising table of each amplitude's product of weights."""
+    classes: np.ndarray
+    population: Population
+    """Of the first layer."""
+    holds_first_layer: bool
+    """Whether Q1 is held at 0."""
+
+
+@kernel
+def rows_from(problem: Rows, u: np.ndarray) -> np.ndarray:
+    count = problem.classes.shape[1]
+    rows = np.empty((3, count))
+    for j in range(count):
+        rows[BETA, j] = math.exp(u[1 + j]) if u[1 + j] > FLOOR else 0.0
+        rows[FEEDBACK, j] = math.exp(u[1 + count + j]) if u[1 + count + j] > FLOOR else 0.0
+        rows[ROW_MASS, j] = problem.classes[1, j]
+    return rows
+
+
+@kernel
+def _denoiser(problem: Rows, j: int) -> Denoiser:
+    return Denoiser(problem.tables[j], 0.5, min(1.0, problem.pair.first_width / (problem.pair.second_width + 1)))
+
+
+@kernel
+def iterate_once(
+    problem: Rows, alpha: float, rows: np.ndarray, nodes: np.ndarray, image: np.ndarray, overlaps: np.ndarray
+) -> tuple[float, float]:
+    """Fill in the log fields that these rows and this first layer create, and return their error and cost.
+
+    The cost, and each row's E Q2 and Q21, are worked out only if `overlaps` has room for them.
+    """
+    pair, count = problem.pair, rows.shape[1]
+    neurons, error, cost = first_layer(pair, nodes)
+    tilts, to_strength = np.empty(count), pair.first_linear * pair.first_width
+    for j in range(count):
+        beta, r, mass = rows[BETA, j], rows[FEEDBACK, j], rows[ROW_MASS, j]
+        means, denoiser = row_means(pair.first.prior, neurons, beta, r), _denoiser(problem, j)
+        tilts[j] = tilt_with(denoiser, means.deficit if beta + r > 0 else 1.0)
+        left = feedback(denoiser, tilts[j], to_strength * beta)[2]
+        loss, _, pull, _ = second_layer(pair, means, 1 - left, left)
+        error += mass * problem.classes[0, j] * loss
+        image[1 + j] = problem.classes[0, j] * pull / pair.second_width
+        if overlaps.size:
+            overlaps[0, j], weight_cost = row_overlap_and_cost(pair, neurons, beta, r)
+            overlaps[1, j] = 1 - left
+            cost += mass * (weight_cost + pair.second_width * product_cost(denoiser, tilts[j], to_strength * beta))
+    drive = alpha * gain(problem.channel, error)[0] / pair.first_width
+    image[0] = math.log(drive)
+    for j in range(count):
+        beta = drive * image[1 + j]
+        r = feedback(_denoiser(problem, j), tilts[j], to_strength * beta)[0] / pair.first_width
+        image[1 + j], image[1 + count + j] = math.log(beta + 1e-30), math.log(r + 1e-30)
+    return error, cost
+
+
+@kernel
+def first_nodes(problem: Rows, drive: float, rows: np.ndarray) -> np.ndarray:
+    if problem.holds_first_layer:
+        return IDLE_FIRST_LAYER.copy()
+    return quadrature(FirstFields(problem.pair, drive, rows), problem.population).copy()
+
+
+@kernel
+def _fill_force(problem: Rows, alpha: float, u: np.ndarray, force: np.ndarray) -> None:
+    rows = rows_from(problem, u)
+    iterate_once(problem, alpha, rows, first_nodes(problem, math.exp(u[0]), rows), force, np.empty((2, 0)))
+    for j in range(len(u)):
+        force[j] -= u[j]
+
+
+@kernel
+def _fill_linearization(problem: Rows, alpha: float, u: np.ndarray, rows: np.ndarray) -> None:
+    """Fill in the force, then the columns of its Jacobian."""
+    _fill_force(problem, alpha, u, rows[FORCE])
+    nudged, held = u.copy(), np.empty(len(u), dtype=np.bool_)
+    for j in range(len(u)):
+        held[j] = u[j] <= FLOOR and rows[FORCE, j] <= 0
+    for j in range(len(u)):
+        if u[j] > FLOOR:
+            nudged[j] += _NUDGE
+            _fill_force(problem, alpha, nudged, rows[1 + j])
+            nudged[j] = u[j]
+        for i in range(len(u)):
+            moves = u[j] > FLOOR and not held[i]
+            rows[1 + j, i] = (rows[1 + j, i] - rows[FORCE, i]) / _NUDGE if moves else -1.0 * (i == j)
+    for j in range(len(u)):
+        rows[FORCE, j] = 0.0 if held[j] else rows[FORCE, j]
+
+
+def _linearize(args: tuple[Rows, float], u: np.ndarray, rows: np.ndarray) -> bool:
+    """The last row holds the growth rates."""
+    _fill_linearization(*args, u, rows)
+    if not np.isfinite(rows[:-1]).all():
+        return False
+    rows[-1] = np.linalg.eigvals(rows[1:-1]).real
+    return True
+
+
+def _implicit_step(rows: np.ndarray, rate: float, force: np.ndarray, step: np.ndarray) -> bool:
+    if rows[-1].max() >= rate:
+        step.fill(0.0)
+        return False
+    step[:] = np.linalg.solve(rate * np.eye(len(step)) - rows[1:-1].T, force)
+    return True
+
+
+def settle(problem: Rows, alpha: float, start: np.ndarray, duration: float = 1.0) -> np.ndarray:
+    """Return the log fields at which iteration from `start` ends."""
+    u, loop = np.clip(start, FLOOR, CEILING), relax.py_func  # type: ignore[attr-defined]
+    if not loop(_linearize, _implicit_step, (problem, alpha), u, len(u) + 2, duration, ()):
+        raise ConvergenceError(f"the saddle-point iteration did not converge at alpha = {alpha:g}")
+    return u

@@ -1,0 +1,277 @@
+"""Two layers with a linear part: how the neurons of each layer respond to those of the other.
+
+A first-layer neuron is labeled by its effective readout u ~ N(0, 1), a second-layer neuron (a row) by its readout v.
+A row with the fields β and r gives the weight that joins the two the field β g₁(Q1) + r Q1.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from ...numerics.hermite import covariance_at, covariance_value
+from ...numerics.jit import kernel
+from ...numerics.roots import bracketed_newton
+from ..jumps import LEVEL, PLACE, PROBABILITY, Probe, areas, probe
+from ..priors import Prior, cost_at, overlap_at
+from ..units import Layer, explained, unit_at
+
+# Rows of an array of second-layer neurons, and of one of first-layer neurons.
+BETA, FEEDBACK, ROW_MASS = range(3)
+OVERLAP, DEFICIT, COVARIANCE, LOSS, MASS = range(5)
+
+
+class Pair(NamedTuple):
+    """Two layers of unit variance. Each is its linear share κ plus a nonlinear part."""
+
+    first: Layer
+    second: Layer
+    first_width: float
+    second_width: float
+    first_linear: float
+    second_linear: float
+
+
+class FirstFields(NamedTuple):
+    pair: Pair
+    drive: float
+    """θ/γ₁, where θ = 2α dφ/dK."""
+    rows: np.ndarray
+
+
+class RowFields(NamedTuple):
+    """What a continuum of rows feels."""
+
+    pair: Pair
+    drive: float
+    neurons: np.ndarray
+
+
+class RowMeans(NamedTuple):
+    """Means over the first layer, for one row."""
+
+    deficit: float
+    """1 − E Q2 Q1."""
+    covariance: float
+    """E Q2 g₁(Q1)."""
+    loss: float
+    """g₁(1) minus that."""
+    overlap_overlap: float
+    overlap_covariance: float
+    covariance_covariance: float
+    """These three are means of dQ2/dh times two of Q1 and g₁(Q1)."""
+
+
+@kernel
+def _respond(prior: Prior, h: float) -> tuple[float, float, float]:
+    """Return Q, 1 − Q and dQ/dh."""
+    if prior.is_plain:  # spares the logarithm in the innermost loops
+        deficit = 1 / (1 + h)
+        return h * deficit, deficit, deficit * deficit
+    channel = overlap_at(prior, h, math.log1p(h))
+    return channel.overlap, channel.deficit, channel.slope / (1 + h)
+
+
+@kernel
+def _covariance(layer: Layer, overlap: float, deficit: float, loss: float) -> float:
+    if loss < 0.9 * layer.nonlinear_variance:
+        return layer.nonlinear_variance - loss
+    return layer.nonlinear_variance * covariance_value(layer.covariance, overlap, deficit)
+
+
+@probe.register(FirstFields)
+@kernel
+def _probe_first(fields: FirstFields, w: float, _: float) -> Probe:
+    pair, rows = fields.pair, fields.rows
+    unit = unit_at(pair.first, math.expm1(w), w)
+    q, g = unit.overlap, _covariance(pair.first, unit.overlap, unit.deficit, unit.loss)
+    own = own_slope = 0.0
+    for j in range(rows.shape[1]):
+        beta, r = rows[BETA, j], rows[FEEDBACK, j] / q
+        overlap, _, slope = _respond(pair.first.prior, beta * g + r * q * q)
+        reach = beta * unit.pull + r
+        own += rows[ROW_MASS, j] * overlap * reach
+        own_slope += rows[ROW_MASS, j] * (
+            slope * reach * reach * q * unit.slope + overlap * (beta * unit.pull_slope - r * unit.slope / q)
+        )
+    drive = fields.drive * max(pair.second_linear, 1e-18)
+    pull = drive * unit.pull + 1e-100
+    return Probe(
+        unit.ratio,
+        unit.log_ratio_slope,
+        pull,
+        drive * unit.pull_slope,
+        pair.second_width * own,
+        pair.second_width * own_slope,
+    )
+
+
+@areas.register(FirstFields)
+@kernel
+def _areas_first(fields: FirstFields, low: float, high: float) -> tuple[float, float]:
+    pair, rows, prior = fields.pair, fields.rows, fields.pair.first.prior
+    before, after = unit_at(pair.first, math.expm1(low), low), unit_at(pair.first, math.expm1(high), high)
+    cost = cost_at(prior, high) - cost_at(prior, low)
+    for unit, sign in ((before, 1.0), (after, -1.0)):
+        g = _covariance(pair.first, unit.overlap, unit.deficit, unit.loss)
+        for j in range(rows.shape[1]):
+            h = rows[BETA, j] * g + rows[FEEDBACK, j] * unit.overlap
+            free_entropy = 0.5 * h * _respond(prior, h)[0] - cost_at(prior, math.log1p(h))
+            cost += sign * pair.second_width * rows[ROW_MASS, j] * free_entropy
+    drive = fields.drive * max(pair.second_linear, 1e-18)
+    return cost, 0.5 * drive * explained(pair.first, before, after) + 0.25e-100 * (after.overlap**2 - before.overlap**2)
+
+
+@kernel
+def first_layer(pair: Pair, nodes: np.ndarray) -> tuple[np.ndarray, float, float]:
+    """Return the neurons at the nodes of a quadrature, their part of the error, and their cost over d²."""
+    neurons, error, cost = np.empty((MASS + 1, nodes.shape[1])), 0.0, 0.0
+    for i in range(nodes.shape[1]):
+        w, mass = nodes[PLACE, i], nodes[PROBABILITY, i]
+        unit = unit_at(pair.first, math.expm1(w), w)
+        neurons[OVERLAP, i], neurons[DEFICIT, i], neurons[LOSS, i], neurons[MASS, i] = (
+            unit.overlap,
+            unit.deficit,
+            unit.loss,
+            mass,
+        )
+        neurons[COVARIANCE, i] = _covariance(pair.first, unit.overlap, unit.deficit, unit.loss)
+        error += mass * nodes[LEVEL, i] * unit.loss
+        cost += mass * cost_at(pair.first.prior, w)
+    return neurons, pair.second_linear * error, pair.first_width * cost
+
+
+@kernel
+def row_means(prior: Prior, neurons: np.ndarray, beta: float, r: float) -> RowMeans:
+    deficit = covariance = loss = q_q = q_g = g_g = 0.0
+    for i in range(neurons.shape[1]):
+        q, g, mass = neurons[OVERLAP, i], neurons[COVARIANCE, i], neurons[MASS, i]
+        overlap, missing, slope = _respond(prior, beta * g + r * q)
+        deficit += mass * (neurons[DEFICIT, i] + q * missing)
+        covariance += mass * overlap * g
+        loss += mass * (neurons[LOSS, i] + g * missing)
+        q_q, q_g, g_g = q_q + mass * slope * q * q, q_g + mass * slope * q * g, g_g + mass * slope * g * g
+    return RowMeans(deficit, covariance, loss, q_q, q_g, g_g)
+
+
+@kernel
+def row_overlap_and_cost(pair: Pair, neurons: np.ndarray, beta: float, r: float) -> tuple[float, float]:
+    """Return E Q2 over the first layer, and the cost over d² if all rows were like this one."""
+    overlap = cost = 0.0
+    for i in range(neurons.shape[1]):
+        h = beta * neurons[COVARIANCE, i] + r * neurons[OVERLAP, i]
+        overlap += neurons[MASS, i] * _respond(pair.first.prior, h)[0]
+        cost += neurons[MASS, i] * cost_at(pair.first.prior, math.log1p(h))
+    return overlap, pair.first_width * pair.second_width * cost
+
+
+@kernel
+def second_layer(
+    pair: Pair, means: RowMeans, product: float, product_deficit: float
+) -> tuple[float, float, float, float]:
+    """Return g₂(1) − g₂, g₂, g₂' and g₂'' at the covariance of a row's input, given its Q21 and 1 − Q21."""
+    x = min(max(pair.first_linear * product + means.covariance, 0.0), 1.0)
+    deficit, size = min(pair.first_linear * product_deficit + means.loss + 1e-200, 1.0), pair.second.nonlinear_variance
+    loss, pull, pull_slope = covariance_at(pair.second.covariance, x, deficit)
+    return (
+        size * loss,
+        _covariance(pair.second, x, deficit, size * loss),
+        size * x * pull,
+        size * (pull + x * pull_slope),
+    )
+
+
+class Row(NamedTuple):
+    """One row of a continuum, whose product with the first layer is denoised like a scalar."""
+
+    feedback: float
+    product: float
+    """Q21."""
+    loss: float
+    covariance: float
+    pull: float
+    pull_slope: float
+    """g₂(1) − g₂, g₂, g₂', and the derivative of the last in β."""
+    product_cost: float
+
+
+@kernel
+def _feedback_excess(log_r: float, args: tuple[RowFields, float, float]) -> tuple[float, float]:
+    fields, beta, strength = args
+    r, width = math.exp(log_r), fields.pair.first_width
+    means = row_means(fields.pair.first.prior, fields.neurons, beta, r)
+    room = 1 / strength + means.deficit
+    return math.log(width * r * room), 1 - r * means.overlap_overlap / room
+
+
+@kernel
+def row_at(fields: RowFields, beta: float) -> Row:
+    """Solve γ₁ r = s / (1 + s (1 − t)) for the row with this β, where s = κ₁ γ₁ β and t = E Q2 Q1."""
+    pair, r = fields.pair, 0.0
+    strength = pair.first_linear * pair.first_width * beta
+    if strength > 0:
+        low = math.log(strength / (pair.first_width * (1 + strength)))
+        high = math.log(strength / pair.first_width)
+        r = math.exp(
+            bracketed_newton(_feedback_excess, low + 0.5, low - 0.1, high + 0.1, (fields, beta, strength), 1e-8)
+        )
+    means = row_means(pair.first.prior, fields.neurons, beta, r)
+    news = strength * means.deficit
+    left = means.deficit / (1 + news)
+    product = (1 - min(means.deficit, 1.0) + news) / (1 + news)
+    loss, covariance, pull, curvature = second_layer(pair, means, product, left)
+
+    by_overlap = pair.first_width * r * r
+    r_slope = (pair.first_linear / (1 + news) ** 2 + by_overlap * means.overlap_covariance) / (
+        1 - by_overlap * means.overlap_overlap
+    )
+    t_slope = means.overlap_covariance + r_slope * means.overlap_overlap
+    product_slope = t_slope / (1 + news) ** 2 + pair.first_linear * pair.first_width * left * left
+    slope = pair.first_linear * product_slope + means.covariance_covariance + r_slope * means.overlap_covariance
+    cost = 0.5 * pair.second_width * (math.log1p(news) - news / (1 + news))
+    return Row(r, product, loss, covariance, pull, curvature * slope, cost)
+
+
+@probe.register(RowFields)
+@kernel
+def _probe_row(fields: RowFields, w: float, _: float) -> Probe:
+    beta, drive = math.expm1(w), fields.drive / fields.pair.second_width
+    row = row_at(fields, beta)
+    pull = drive * row.pull + 1e-180 * beta * beta / (1 + beta) ** 2
+    return Probe(beta, (1 + beta) / beta, pull, drive * row.pull_slope * (1 + beta), 0.0, 0.0)
+
+
+@areas.register(RowFields)
+@kernel
+def _areas_row(fields: RowFields, low: float, high: float) -> tuple[float, float]:
+    before, after = row_at(fields, math.expm1(low)), row_at(fields, math.expm1(high))
+    cost = after.product_cost + row_overlap_and_cost(fields.pair, fields.neurons, math.expm1(high), after.feedback)[1]
+    cost -= before.product_cost + row_overlap_and_cost(fields.pair, fields.neurons, math.expm1(low), before.feedback)[1]
+    return cost, 0.5 * fields.drive * fields.pair.first_width * (after.covariance - before.covariance)
+
+
+@kernel
+def continuous_rows(fields: RowFields, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
+    """Return the rows at the nodes of a quadrature, their E Q2 and Q21, their part of the error, and their cost."""
+    rows, overlaps, error, cost = np.empty((3, nodes.shape[1])), np.empty((2, nodes.shape[1])), 0.0, 0.0
+    for j in range(nodes.shape[1]):
+        beta, mass = math.expm1(nodes[PLACE, j]), nodes[PROBABILITY, j]
+        row = row_at(fields, beta)
+        overlap, weight_cost = row_overlap_and_cost(fields.pair, fields.neurons, beta, row.feedback)
+        rows[BETA, j], rows[FEEDBACK, j], rows[ROW_MASS, j] = beta, row.feedback, mass
+        overlaps[0, j], overlaps[1, j] = overlap, row.product if beta > 0 else 0.0
+        error += mass * nodes[LEVEL, j] * row.loss
+        cost += mass * (weight_cost + row.product_cost)
+    return rows, overlaps, error, cost
+
+
+@kernel
+def weight_overlaps(prior: Prior, neurons: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Return Q2 for each row and each first-layer neuron."""
+    overlaps = np.empty((rows.shape[1], neurons.shape[1]))
+    for j in range(rows.shape[1]):
+        for i in range(neurons.shape[1]):
+            overlaps[j, i] = _respond(
+                prior, rows[BETA, j] * neurons[COVARIANCE, i] + rows[FEEDBACK, j] * neurons[OVERLAP, i]
+            )[0]
+    return overlaps

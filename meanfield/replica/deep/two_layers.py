@@ -1,0 +1,270 @@
+"""The theory of two hidden layers with a linear part: its starts, its branches and its overlaps.
+
+A state holds the error, the cost, θ/γ₁, and then the array of rows, padded with rows of no mass for a continuum.
+"""
+
+import math
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from ...errors import ConvergenceError
+from ...hciz.table import product_table
+from ...models.activation import Activation
+from ...numerics.chebyshev import stack_tables
+from ...numerics.tracking import track
+from ...validation import check_size
+from ..channels import gain
+from ..jumps import FROM_ABOVE, MAXWELL, SAMPLED_TURNS, Population, fill_places, quadrature
+from ..model import MLP
+from ..priors import LARGEST_LOG_FIELD
+from ..segments import FOLD, Segment
+from ..theory import Balance, Theory
+from ..units import Layer
+from . import atomic_rows
+from .atomic_rows import IDLE_FIRST_LAYER, Rows, settle
+from .neurons import (
+    MASS,
+    OVERLAP,
+    ROW_MASS,
+    FirstFields,
+    Pair,
+    RowFields,
+    continuous_rows,
+    first_layer,
+    weight_overlaps,
+)
+
+MOST_AMPLITUDES, MOST_ROUNDS = 8, 20_000
+_ERROR, _COST, _DRIVE, _ROWS = range(4)
+_MOST_ROWS = 2000
+_KNOWN_FIRST_LAYER = np.array([[LARGEST_LOG_FIELD / 2], [1.0], [1.0]])
+_HELD = -1
+"""In place of a rule: the first layer is held at Q1 = 0, and the rows jump as they do from above."""
+
+
+class TwoLayers(Theory):
+    branches = (*Theory.branches, "first_layer", "product")
+
+    def __init__(self, net: MLP, layers: list[Activation], variance: float) -> None:
+        super().__init__(net)
+        check_size(
+            "the number of readout amplitudes of two layers with a linear part", self.class_count, MOST_AMPLITUDES
+        )
+        first_width, second_width = net.width_ratios
+        if not self.class_count and net.weights == "rademacher" and first_width > 1.5:
+            raise ValueError(
+                "continuous readouts with ±1 weights need a first width of at most 1.5: beyond it the equations of "
+                "one second-layer neuron can have several solutions, which are not searched"
+            )
+        self.set_scale(variance * self.law.mean_square, variance * self.law.mean_square)
+        linear = [one.expansion.coefficients[1] ** 2 for one in layers]
+        totals = [share + one.expansion.nonlinear_variance for share, one in zip(linear, layers, strict=True)]
+        parts = [
+            Layer(self.prior, one.covariance, one.expansion.nonlinear_variance / total, 1.0, 0.0)
+            for one, total in zip(layers, totals, strict=True)
+        ]
+        self.pair = Pair(parts[0], parts[1], first_width, second_width, linear[0] / totals[0], linear[1] / totals[1])
+        self.universal_error = self.pair.second_linear * parts[0].nonlinear_variance + parts[1].nonlinear_variance
+        self.universal_is_exact = self.universal_error == 0
+        self.effective_readouts = np.linspace(0, 4, 81)
+        if self.class_count:
+            self.tables = stack_tables([product_table(second_width * mass, first_width) for mass in self.classes[1]])
+
+    def status(self, is_universal: bool) -> str:
+        if self.universal_is_exact:
+            return "exact"
+        return "approximate" if self.pair.first_linear and self.pair.second.nonlinear_variance else "conjectured exact"
+
+    def universal_states(self, alphas: np.ndarray) -> np.ndarray:
+        rows = np.zeros((3, self.class_count or 1))
+        rows[ROW_MASS] = self.classes[1] if self.class_count else 1.0
+        return np.tile(self._state(self.universal_error, 0.0, 0.0, rows), (len(alphas), 1))
+
+    def states_with(self, log_fields: np.ndarray, classes: np.ndarray) -> np.ndarray:
+        raise ValueError(
+            "potential does not cover two layers with a linear part, whose overlaps are functions of (v, u)"
+        )
+
+    def select(self, alphas: np.ndarray, branch: str) -> tuple[np.ndarray, int | None]:
+        if branch == "uninformed" or self.universal_is_exact:
+            return self.universal_states(alphas), None
+        count = self.class_count or 1
+        rule = {"maximizer": MAXWELL, "product": _HELD}.get(branch, FROM_ABOVE)
+        starts = {
+            "informed": [(True, count)],
+            "first_layer": [(True, 0)],
+            "product": [(False, count)],
+            "maximizer": self._all_starts(),
+        }[branch]
+        found = np.array([self._solve_from(alphas, rule, *start) for start in starts])
+        best = np.argmax([self.ranking(alphas, states) for states in found], axis=0)
+        return found[best, np.arange(len(alphas))], rule
+
+    def segments(self, low: float, high: float, stable_only: bool) -> list[Segment]:
+        if self.universal_is_exact:
+            return [Segment(low, high, True, (None, None), self.universal_states)]
+        if not self.class_count:
+            raise ValueError(
+                "readouts must be atomic to trace the branches of two layers with a linear part; use solve"
+            )
+        problem = self._rows(MAXWELL)
+
+        def seeds(log_alpha: float) -> list[np.ndarray]:
+            return [self._start(problem, math.exp(log_alpha), *start) for start in self._all_starts()]
+
+        def states(fields_at: Any, log_alphas: np.ndarray) -> np.ndarray:
+            found = [self._atomic_state(problem, fields_at(value)) for value in log_alphas]
+            return np.array(found).reshape(len(log_alphas), _ROWS + 3 * self.class_count)
+
+        tracks = track(lambda log_alpha, start: settle(problem, math.exp(log_alpha), start), seeds, low, high)
+        found = [
+            Segment(
+                one.low,
+                one.high,
+                True,
+                (FOLD if one.low > low else None, FOLD if one.high < high else None),
+                partial(states, one.at),
+                MAXWELL,
+            )
+            for one in tracks
+        ]
+        # With every overlap at 0 the iteration stays there, but a Maxwell jump always does better.
+        return found if stable_only else [Segment(low, high, True, (None, None), self.universal_states), *found]
+
+    def balance(self, alphas: np.ndarray, states: np.ndarray) -> Balance:
+        return Balance(states[:, _ERROR].copy(), states[:, _COST] / alphas)
+
+    def overlaps(self, alphas: np.ndarray, states: np.ndarray, rule: int | None) -> dict[str, Any]:
+        described = [self._describe(state, rule) for state in states]
+        fields = {name: np.array([one[name] for one in described]) for name in described[0]}
+        everywhere = (fields["first_threshold"] == 0) & (fields["Q"][:, -self.class_count :] > 0).all(axis=1)
+        anywhere = np.isfinite(fields["first_threshold"]) | np.isfinite(fields["threshold"])
+        return fields | {"phase": self.phases(everywhere & (self.class_count > 0), anywhere)}
+
+    def _all_starts(self) -> list[tuple[bool, int]]:
+        """Return whether the first layer starts known, and how many of the largest amplitudes do."""
+        counts = range(1, (self.class_count or 1) + 1)
+        return [(False, 0), *((known, count) for count in counts for known in (True, False))]
+
+    def _rows(self, rule: int) -> Rows:
+        return Rows(self.pair, self.channel, self.tables, self.classes, self._population(False, rule), rule == _HELD)
+
+    @staticmethod
+    def _population(is_uniform: bool, rule: int) -> Population:
+        return Population(is_uniform, FROM_ABOVE if rule == _HELD else rule, SAMPLED_TURNS)
+
+    def _state(self, error: float, cost: float, drive: float, rows: np.ndarray) -> np.ndarray:
+        padded = np.zeros((3, self.class_count or _MOST_ROWS))
+        padded[:, : rows.shape[1]] = rows
+        return np.concatenate([(error, cost, drive), padded.ravel()])
+
+    def _first_nodes(self, drive: float, rows: np.ndarray, rule: int | None) -> np.ndarray:
+        if rule is None or rule == _HELD:
+            return IDLE_FIRST_LAYER
+        return quadrature(FirstFields(self.pair, drive, rows), self._population(False, rule)).copy()
+
+    def _solve_from(self, alphas: np.ndarray, rule: int, first_known: bool, count: int) -> np.ndarray:
+        if not self.class_count:
+            return np.array([self._iterate_continuum(alpha, rule, first_known, count > 0) for alpha in alphas])
+        problem, states = self._rows(rule), np.empty((len(alphas), _ROWS + 3 * self.class_count))
+        # The highest solution lies below that of any larger α, which is therefore as good a start as Q = 1.
+        is_highest, fields = first_known and count == self.class_count, None
+        for i in np.argsort(-alphas):
+            if fields is not None and is_highest:
+                fields = settle(problem, alphas[i], fields, duration=30.0)
+            else:
+                fields = settle(problem, alphas[i], self._start(problem, alphas[i], first_known, count))
+            states[i] = self._atomic_state(problem, fields)
+        return states
+
+    def _start(self, problem: Rows, alpha: float, first_known: bool, count: int) -> np.ndarray:
+        """Return the fields that overlaps of 0 or 1 create."""
+        rows, fields = np.zeros((3, self.class_count)), np.empty(1 + 2 * self.class_count)
+        rows[:ROW_MASS, self.class_count - count :], rows[ROW_MASS] = 1e50, self.classes[1]
+        nodes = _KNOWN_FIRST_LAYER if first_known else IDLE_FIRST_LAYER
+        atomic_rows.iterate_once(problem, alpha, rows, nodes, fields, np.empty((2, 0)))
+        return fields
+
+    def _atomic_state(self, problem: Rows, fields: np.ndarray) -> np.ndarray:
+        drive, rows = math.exp(fields[0]), atomic_rows.rows_from(problem, fields)
+        nodes, overlaps = atomic_rows.first_nodes(problem, drive, rows), np.empty((2, self.class_count))
+        return self._state(*atomic_rows.iterate_once(problem, 1.0, rows, nodes, fields.copy(), overlaps), drive, rows)
+
+    def _iterate_continuum(self, alpha: float, rule: int, first_known: bool, rows_free: bool) -> np.ndarray:
+        """Let the two layers respond to each other in turn, until what is left of the way is negligible."""
+        neurons, first_error, first_cost = first_layer(
+            self.pair, _KNOWN_FIRST_LAYER if first_known else IDLE_FIRST_LAYER
+        )
+        error = first_error + (0.0 if rows_free else self.pair.second.nonlinear_variance)
+        before, last_change = np.full(4, np.inf), np.inf
+        for _ in range(MOST_ROUNDS):
+            drive = alpha * gain(self.channel, error)[0] / self.pair.first_width
+            felt = RowFields(self.pair, drive, neurons)
+            responds = rows_free or rule == MAXWELL
+            nodes = quadrature(felt, self._population(self.is_uniform, rule)).copy() if responds else IDLE_FIRST_LAYER
+            rows, overlaps, row_error, row_cost = continuous_rows(felt, nodes)
+            now = np.r_[
+                math.log(first_error + row_error + self.channel.noise),
+                neurons[OVERLAP] @ neurons[MASS],
+                overlaps @ rows[ROW_MASS],
+            ]
+            change = float(np.abs(now - before).max())
+            if math.isnan(change):
+                break
+            if change < 1e-13 or change < 1e-11 * (1 - change / last_change):
+                return self._state(first_error + row_error, first_cost + row_cost, drive, rows)
+            neurons, first_error, first_cost = first_layer(self.pair, self._first_nodes(drive, rows, rule))
+            error, before, last_change = first_error + row_error, now, min(change, 1e300)
+        raise ConvergenceError(f"the saddle-point iteration did not converge at alpha = {alpha:g}, next to a spinodal")
+
+    def _describe(self, state: np.ndarray, rule: int | None) -> dict[str, Any]:
+        """Return the overlaps of one state, on the grids of u and v."""
+        drive, rows = state[_DRIVE], state[_ROWS:].reshape(3, -1)
+        rows = rows.compress(rows[ROW_MASS] > 0, axis=1)
+        nodes = self._first_nodes(drive, rows, rule)
+        neurons, grid, first_threshold = (
+            first_layer(self.pair, nodes)[0],
+            np.zeros((3, len(self.effective_readouts))),
+            math.inf,
+        )
+        if rule is not None and rule != _HELD:
+            population = self._population(False, rule)
+            first_threshold = fill_places(
+                FirstFields(self.pair, drive, rows), population, self.effective_readouts**2, grid[0]
+            )[0]
+
+        shown, by_amplitude = np.zeros((3, len(self.amplitudes))), np.zeros((2, len(self.amplitudes)))
+        if self.class_count:
+            overlaps, image = np.empty((2, self.class_count)), np.empty(1 + 2 * self.class_count)
+            atomic_rows.iterate_once(self._rows(MAXWELL), 1.0, rows, nodes, image, overlaps)
+            shown[:, -self.class_count :], by_amplitude[:, -self.class_count :] = rows, overlaps
+            first = int(np.argmax(shown[0] > 0))
+            threshold, jump = self.amplitudes[first] if shown[0, first] > 0 else math.inf, by_amplitude[0, first]
+        else:
+            felt, threshold, places = (
+                RowFields(self.pair, drive, neurons),
+                math.inf,
+                np.zeros((3, len(self.amplitudes) + 1)),
+            )
+            if rule is not None and rows[0].any():
+                threshold, places[0, -1] = fill_places(
+                    felt, self._population(self.is_uniform, rule), self.amplitudes**2, places[0, :-1]
+                )
+            listed, listed_overlaps, _, _ = continuous_rows(felt, places)
+            shown, by_amplitude, jump = listed[:, :-1].copy(), listed_overlaps[:, :-1], listed_overlaps[0, -1]
+            overlaps = continuous_rows(felt, np.array([np.log1p(rows[0]), rows[1], rows[2]]))[1]
+        on_grid = first_layer(self.pair, grid)[0]
+        return {
+            "Q": by_amplitude[0],
+            "Q1": on_grid[OVERLAP],
+            "Q2": weight_overlaps(self.prior, on_grid, shown),
+            "Q21": by_amplitude[1],
+            "Q1_mean": neurons[OVERLAP] @ neurons[MASS],
+            "Q2_mean": overlaps[0] @ rows[ROW_MASS],
+            "Q21_mean": overlaps[1] @ rows[ROW_MASS],
+            "first_threshold": first_threshold,
+            "threshold": threshold,
+            "threshold_overlap": jump,
+        }
