@@ -4,12 +4,12 @@ from pathlib import Path
 
 from ..results import plots, storage
 from ..validation import check_choice
-from . import regression_dynamics, regression_fluctuations, shallow_networks
+from . import deep_networks, regression_dynamics, regression_fluctuations, shallow_networks
 from .effort import Effort
 
 FIGURES = {
     function.__name__: function
-    for module in (regression_dynamics, regression_fluctuations, shallow_networks)
+    for module in (regression_dynamics, regression_fluctuations, shallow_networks, deep_networks)
     for function in module.FIGURES
 }
 

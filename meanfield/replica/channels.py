@@ -73,4 +73,7 @@ def label_entropies(channel: Channel, errors: np.ndarray) -> tuple[float, np.nda
 
 def reported_error(channel: Channel, errors: np.ndarray, unit: float) -> np.ndarray:
     """Return the mean squared error, or for the sign the share of noiseless labels that are misclassified."""
-    return np.arcsin(np.sqrt(np.minimum(errors / channel.variance, 1))) / math.pi if channel.is_sign else unit * errors
+    if not channel.is_sign:
+        return unit * errors
+    known = 1 - errors / channel.variance  # its rounding would show in the eighth digit, through the root
+    return np.arctan2(np.sqrt(errors / channel.variance), np.sqrt(np.where(known > 1e-14, known, 0.0))) / math.pi

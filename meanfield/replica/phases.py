@@ -68,7 +68,8 @@ def branches(net: MLP, alpha_range: ArrayLike) -> list[Branch]:
     """Return every branch of stationary points of the `potential` in a range of α, unstable ones too.
 
     Branches are cut at folds, where ``dα/dQ = 0``, and wherever their stability changes. Continuous readouts have a
-    continuum of solutions; those of the Maxwell rule and the two extreme ones are returned.
+    continuum of solutions; those of the Maxwell rule and the extreme ones are returned. For two layers with a
+    linear part only the stable branches are, and only for atomic readouts.
 
     Parameters
     ----------

@@ -7,6 +7,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
 from ...errors import ConvergenceError
 from ...numerics.jit import kernel
@@ -125,26 +126,35 @@ def _fill_linearization(problem: Rows, alpha: float, u: np.ndarray, rows: np.nda
         rows[FORCE, j] = 0.0 if held[j] else rows[FORCE, j]
 
 
-def _linearize(args: tuple[Rows, float], u: np.ndarray, rows: np.ndarray) -> bool:
-    """The last row holds the growth rates."""
-    _fill_linearization(*args, u, rows)
-    if not np.isfinite(rows[:-1]).all():
+def _linearize(args: tuple[Rows, float, dict[str, np.ndarray]], u: np.ndarray, rows: np.ndarray) -> bool:
+    """The last row holds the growth rates. A firmly stable Jacobian from close by serves again."""
+    problem, alpha, last = args
+    if last and np.abs(u - last["u"]).max() < 2e-3 and last["rows"][-1].max() < -0.05:
+        rows[1:] = last["rows"][1:]
+        _fill_force(problem, alpha, u, rows[FORCE])
+        rows[FORCE, (u <= FLOOR) & (rows[FORCE] <= 0)] = 0.0
+        return math.isfinite(rows[FORCE].sum())
+    _fill_linearization(problem, alpha, u, rows)
+    if not math.isfinite(rows[:-1].sum()):
         return False
-    rows[-1] = np.linalg.eigvals(rows[1:-1]).real
+    rows[-1] = lapack.dgeev(rows[1:-1], compute_vl=False, compute_vr=False)[0]
+    last.update(u=u.copy(), rows=rows.copy())
     return True
 
 
 def _implicit_step(rows: np.ndarray, rate: float, force: np.ndarray, step: np.ndarray) -> bool:
-    if rows[-1].max() >= rate:
+    if max(rows[-1].tolist()) >= rate:
         step.fill(0.0)
         return False
-    step[:] = np.linalg.solve(rate * np.eye(len(step)) - rows[1:-1].T, force)
+    matrix = -rows[1:-1].T
+    matrix.flat[:: len(step) + 1] += rate
+    step[:] = lapack.dgesv(matrix, force)[2]  # NumPy's wrappers cost ten times the work at this size
     return True
 
 
 def settle(problem: Rows, alpha: float, start: np.ndarray, duration: float = 1.0) -> np.ndarray:
     """Return the log fields at which iteration from `start` ends."""
     u, loop = np.clip(start, FLOOR, CEILING), relax.py_func  # type: ignore[attr-defined]
-    if not loop(_linearize, _implicit_step, (problem, alpha), u, len(u) + 2, duration, ()):
+    if not loop(_linearize, _implicit_step, (problem, alpha, {}), u, len(u) + 2, duration, ()):
         raise ConvergenceError(f"the saddle-point iteration did not converge at alpha = {alpha:g}")
     return u

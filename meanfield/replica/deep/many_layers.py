@@ -13,8 +13,10 @@ from ..continuum import Fields
 from ..curve import Curve
 from ..jumps import FROM_ABOVE, MAXWELL, SAMPLED_TURNS, Population
 from ..model import MLP
+from ..priors import log_fields_for
 from ..segments import Segment
 from ..theory import RULES, Balance, Theory
+from ..units import level_of, unit_at
 from . import chain
 from .chain import COST, DRIVE, ERROR, FIRST_OVERLAP, Chain
 
@@ -81,12 +83,20 @@ class ManyLayers(Theory):
         if rule not in self._curves:
             chains = [self._with_largest(count) for count in range(1, self.class_count + 1)]
             chains = chains or [self.chain._replace(population=Population(self.is_uniform, rule, SAMPLED_TURNS))]
-            curves = (Curve(one, chain.at_places, chain.at_alphas, self.state_size) for one in chains)
-            self._curves[rule] = [
-                Segment(-math.inf, math.inf, True, (None, None), self.universal_states),
-                *(segment for curve in curves for segment in curve.segments(-60, 0.05, rule)[1]),
-            ]
+            self._curves[rule] = [Segment(-math.inf, math.inf, True, (None, None), self.universal_states)]
+            for one in chains:
+                for segment in Curve(one, chain.at_places, chain.at_alphas, self.state_size).segments(-60, 0.05, rule)[
+                    1
+                ]:
+                    stable = segment.stable and (one.lattice is None or self._smallest_is_stable(one, segment))
+                    self._curves[rule].append(segment._replace(stable=stable))
         return self._curves[rule]
+
+    def _smallest_is_stable(self, one: Chain, segment: Segment) -> bool:
+        """α also rises along a curve where the chain and its smallest class are both unstable."""
+        state = segment.states(np.array([(segment.low + segment.high) / 2]))[0].copy()
+        h = math.exp(log_fields_for(self.prior, state[-one.classes.shape[1] :])[0])
+        return level_of(unit_at(chain.last_layer(self.chain, state), h, math.log1p(h)), 1.0, 0.0)[1] > 0
 
     def _with_largest(self, count: int) -> Chain:
         return self.chain._replace(
