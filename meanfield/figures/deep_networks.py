@@ -1,6 +1,6 @@
 """Bayes-optimal learning with several hidden layers, after Results 3 and 4 of arXiv:2510.24616."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -28,7 +28,7 @@ def two_layer_branches(figure: "Figure", effort: Effort) -> list[Table]:
     """The learning curve of two hidden layers with its branches: the first layer specializes first."""
     figure.set_size_inches(11, 4.6)
     (left, right), net, alphas, tables = figure.subplots(1, 2), _two_layers(), np.linspace(0.02, 8, 400), []
-    styles = {
+    styles: dict[str, dict[str, Any]] = {
         "equilibrium": {"color": "0.82", "linewidth": 7},
         "universal": {},
         "first_layer": {},

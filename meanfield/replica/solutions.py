@@ -50,7 +50,9 @@ def solve(net: MLP, alpha: ArrayLike, branch: str = "equilibrium") -> Solution:
     """
     theory = theory_of(net)
     alpha, solved = check_alpha(alpha), check_choice("branch", branch, theory.branches)
-    per_point = len(net.width_ratios) + len(theory.amplitudes) * np.size(theory.effective_readouts)
+    per_point = len(net.width_ratios) + len(theory.amplitudes) * (
+        1 if theory.effective_readouts is None else len(theory.effective_readouts)
+    )
     check_size("the length of alpha × the overlaps at each", alpha.size * per_point, 100 * MOST_POINTS)
     if branch == "equilibrium":
         solved = "universal" if theory.universal_is_exact else "maximizer"

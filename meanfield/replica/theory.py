@@ -157,7 +157,7 @@ class Theory(ABC):
         first = np.argmax(overlaps > 0, axis=1)
         jumps = overlaps[np.arange(len(overlaps)), first]
         thresholds = np.where(jumps > 0, self.amplitudes[first], math.inf)
-        return _overlap_fields(overlaps, thresholds, jumps, (class_overlaps > 0).all(axis=1))
+        return _overlap_fields(overlaps, thresholds, jumps, class_overlaps.min(axis=1) > 0)
 
     def continuous_overlaps(self, fields: list[Fields | None], population: Population | None) -> dict[str, Any]:
         """Describe the last layer from the fields that it feels at each α. None stands for no overlap."""

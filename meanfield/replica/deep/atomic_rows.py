@@ -16,6 +16,7 @@ from ..channels import Channel, gain
 from ..jumps import Population, quadrature
 from ..matching import Denoiser, feedback, product_cost, tilt_with
 from .neurons import (
+    ALL_IDLE,
     BETA,
     FEEDBACK,
     ROW_MASS,
@@ -27,8 +28,6 @@ from .neurons import (
     second_layer,
 )
 
-IDLE_FIRST_LAYER = np.array([[0.0], [1.0], [1.0]])
-"""The quadrature in which no first-layer neuron is specialized."""
 _NUDGE = 1e-6
 
 
@@ -95,7 +94,7 @@ def iterate_once(
 @kernel
 def first_nodes(problem: Rows, drive: float, rows: np.ndarray) -> np.ndarray:
     if problem.holds_first_layer:
-        return IDLE_FIRST_LAYER.copy()
+        return ALL_IDLE.copy()
     return quadrature(FirstFields(problem.pair, drive, rows), problem.population).copy()
 
 

@@ -19,6 +19,8 @@ from ..units import Layer, explained, unit_at
 # Rows of an array of second-layer neurons, and of one of first-layer neurons.
 BETA, FEEDBACK, ROW_MASS = range(3)
 OVERLAP, DEFICIT, COVARIANCE, LOSS, MASS = range(5)
+# Quadratures in which every neuron has no overlap, and a perfect one.
+ALL_IDLE, ALL_KNOWN = np.array([[0.0], [1.0], [1.0]]), np.array([[120.0], [1.0], [1.0]])
 
 
 class Pair(NamedTuple):

@@ -9,22 +9,22 @@ from typing import Any
 
 import numpy as np
 
-from ...errors import ConvergenceError
 from ...hciz.table import product_table
 from ...models.activation import Activation
 from ...numerics.chebyshev import stack_tables
 from ...numerics.tracking import track
 from ...validation import check_size
-from ..channels import gain
 from ..jumps import FROM_ABOVE, MAXWELL, SAMPLED_TURNS, Population, fill_places, quadrature
 from ..model import MLP
-from ..priors import LARGEST_LOG_FIELD
 from ..segments import FOLD, Segment
 from ..theory import Balance, Theory
 from ..units import Layer
 from . import atomic_rows
-from .atomic_rows import IDLE_FIRST_LAYER, Rows, settle
+from .alternation import alternate
+from .atomic_rows import Rows, settle
 from .neurons import (
+    ALL_IDLE,
+    ALL_KNOWN,
     MASS,
     OVERLAP,
     ROW_MASS,
@@ -36,15 +36,15 @@ from .neurons import (
     weight_overlaps,
 )
 
-MOST_AMPLITUDES, MOST_ROUNDS = 8, 20_000
+MOST_AMPLITUDES = 8
 _ERROR, _COST, _DRIVE, _ROWS = range(4)
 _MOST_ROWS = 2000
-_KNOWN_FIRST_LAYER = np.array([[LARGEST_LOG_FIELD / 2], [1.0], [1.0]])
 _HELD = -1
 """In place of a rule: the first layer is held at Q1 = 0, and the rows jump as they do from above."""
 
 
 class TwoLayers(Theory):
+    effective_readouts: np.ndarray
     branches = (*Theory.branches, "first_layer", "product")
 
     def __init__(self, net: MLP, layers: list[Activation], variance: float) -> None:
@@ -162,12 +162,15 @@ class TwoLayers(Theory):
 
     def _first_nodes(self, drive: float, rows: np.ndarray, rule: int | None) -> np.ndarray:
         if rule is None or rule == _HELD:
-            return IDLE_FIRST_LAYER
+            return ALL_IDLE
         return quadrature(FirstFields(self.pair, drive, rows), self._population(False, rule)).copy()
 
     def _solve_from(self, alphas: np.ndarray, rule: int, first_known: bool, count: int) -> np.ndarray:
         if not self.class_count:
-            return np.array([self._iterate_continuum(alpha, rule, first_known, count > 0) for alpha in alphas])
+            first = None if rule == _HELD else self._population(False, rule)
+            rows = self._population(self.is_uniform, rule) if count or rule == MAXWELL else None
+            ends = (alternate(self.pair, self.channel, alpha, first, rows, first_known, count > 0) for alpha in alphas)
+            return np.array([self._state(*end) for end in ends])
         problem, states = self._rows(rule), np.empty((len(alphas), _ROWS + 3 * self.class_count))
         # The highest solution lies below that of any larger α, which is therefore as good a start as Q = 1.
         is_highest, fields = first_known and count == self.class_count, None
@@ -183,7 +186,7 @@ class TwoLayers(Theory):
         """Return the fields that overlaps of 0 or 1 create."""
         rows, fields = np.zeros((3, self.class_count)), np.empty(1 + 2 * self.class_count)
         rows[:ROW_MASS, self.class_count - count :], rows[ROW_MASS] = 1e50, self.classes[1]
-        nodes = _KNOWN_FIRST_LAYER if first_known else IDLE_FIRST_LAYER
+        nodes = ALL_KNOWN if first_known else ALL_IDLE
         atomic_rows.iterate_once(problem, alpha, rows, nodes, fields, np.empty((2, 0)))
         return fields
 
@@ -191,33 +194,6 @@ class TwoLayers(Theory):
         drive, rows = math.exp(fields[0]), atomic_rows.rows_from(problem, fields)
         nodes, overlaps = atomic_rows.first_nodes(problem, drive, rows), np.empty((2, self.class_count))
         return self._state(*atomic_rows.iterate_once(problem, 1.0, rows, nodes, fields.copy(), overlaps), drive, rows)
-
-    def _iterate_continuum(self, alpha: float, rule: int, first_known: bool, rows_free: bool) -> np.ndarray:
-        """Let the two layers respond to each other in turn, until what is left of the way is negligible."""
-        neurons, first_error, first_cost = first_layer(
-            self.pair, _KNOWN_FIRST_LAYER if first_known else IDLE_FIRST_LAYER
-        )
-        error = first_error + (0.0 if rows_free else self.pair.second.nonlinear_variance)
-        before, last_change = np.full(4, np.inf), np.inf
-        for _ in range(MOST_ROUNDS):
-            drive = alpha * gain(self.channel, error)[0] / self.pair.first_width
-            felt = RowFields(self.pair, drive, neurons)
-            responds = rows_free or rule == MAXWELL
-            nodes = quadrature(felt, self._population(self.is_uniform, rule)).copy() if responds else IDLE_FIRST_LAYER
-            rows, overlaps, row_error, row_cost = continuous_rows(felt, nodes)
-            now = np.r_[
-                math.log(first_error + row_error + self.channel.noise),
-                neurons[OVERLAP] @ neurons[MASS],
-                overlaps @ rows[ROW_MASS],
-            ]
-            change = float(np.abs(now - before).max())
-            if math.isnan(change):
-                break
-            if change < 1e-13 or change < 1e-11 * (1 - change / last_change):
-                return self._state(first_error + row_error, first_cost + row_cost, drive, rows)
-            neurons, first_error, first_cost = first_layer(self.pair, self._first_nodes(drive, rows, rule))
-            error, before, last_change = first_error + row_error, now, min(change, 1e300)
-        raise ConvergenceError(f"the saddle-point iteration did not converge at alpha = {alpha:g}, next to a spinodal")
 
     def _describe(self, state: np.ndarray, rule: int | None) -> dict[str, Any]:
         """Return the overlaps of one state, on the grids of u and v."""
