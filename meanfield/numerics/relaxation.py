@@ -90,8 +90,8 @@ def relax(
     for steps in range(5000):
         stable = implicit_step(rows, 0.0, rows[FORCE], step)
         remaining, _, largest_force = _advance(u, step, rows[FORCE], trial)
-        # At a threshold without noise the force vanishes faster than the Jacobian can tell.
-        if largest_force < (1e-14 if steps < 1000 else 1e-10):
+        # Right at a threshold without noise, huge fields drift more slowly than the Jacobian can tell.
+        if largest_force < (1e-8 if steps > 1000 and u.max() > 30 else 1e-14):
             return True
         if stable and remaining < 1e-10:
             _copy(trial, u)
@@ -101,7 +101,7 @@ def relax(
                 _copy(known[k], u)
                 return True
 
-        while not implicit_step(rows, 0.6 / duration, rows[FORCE], step) and duration > 1e-9:
+        while not (stable or implicit_step(rows, 0.6 / duration, rows[FORCE], step)) and duration > 1e-9:
             duration /= 2
         implicit_step(rows, 1 / duration, rows[FORCE], step)
         size, outrun, _ = _advance(u, step, rows[FORCE], trial)

@@ -200,9 +200,10 @@ def place_of(fields: Any, arcs: np.ndarray, level: float, guess: float) -> float
 def fill_places(fields: Any, population: Population, levels: np.ndarray, places: np.ndarray) -> tuple[float, float]:
     """Fill in w for each ascending v². Return the least |v| with w > 0, or inf, and the w just above it."""
     arcs = monotone_arcs(fields, population)
-    lowest, guess = lowest_level(fields, arcs), 0.0
+    lowest = lowest_level(fields, arcs)
     for i in range(len(levels)):
-        places[i] = guess = place_of(fields, arcs, levels[i], guess) if levels[i] > lowest else 0.0
+        guess = 2 * places[i - 1] - places[i - 2] if i > 1 and places[i - 2] > 0 else places[i - 1] if i else 0.0
+        places[i] = place_of(fields, arcs, levels[i], guess) if levels[i] > lowest else 0.0
     if lowest >= (3.0 if population.is_uniform else 1e150):
         return math.inf, 0.0
     if lowest < 0:

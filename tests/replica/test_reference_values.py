@@ -204,6 +204,16 @@ def test_recovery_without_noise_is_a_first_order_transition():
     assert solve(MLP("elu", 1, 0.0, "four_point"), 1.0).test_error < 1e-12
 
 
+@pytest.mark.parametrize("activation", ["erf", "relu", "h23"])
+def test_iteration_crosses_the_plateau_at_the_recovery_threshold(activation):
+    alphas, readouts = 0.39 * np.array([1 - 1e-5, 1 - 1e-6, 1, 1 + 1e-7]), mf.Atoms([0.3, 1, 1.4])
+    errors, nearly = (
+        solve(MLP(activation, 0.39, noise, readouts), alphas, "informed").test_error for noise in (0, 1e-19)
+    )
+    assert_allclose(errors[:2], nearly[:2], rtol=1e-5)
+    assert np.all(errors[2:] < 1e-12)
+
+
 def test_short_stable_branch_in_a_wide_range_is_found():
     net = MLP("relu", 1, 1, mf.Atoms([0.94, 1.22, 1.41], [0.427, 0.387, 0.186]))
     wide, narrow = (

@@ -151,9 +151,13 @@ def _implicit_step(rows: np.ndarray, rate: float, force: np.ndarray, step: np.nd
     return True
 
 
-def settle(problem: Rows, alpha: float, start: np.ndarray, duration: float = 1.0) -> np.ndarray:
-    """Return the log fields at which iteration from `start` ends."""
+def settle(problem: Rows, alpha: float, start: np.ndarray, memory: dict[str, np.ndarray] | None = None) -> np.ndarray:
+    """Return the log fields at which iteration from `start` ends.
+
+    Calls that each start from the end of the one before may share a `memory`, and then begin with a long step.
+    """
+    duration, memory = (1e3, memory) if memory else (1.0, {} if memory is None else memory)
     u, loop = np.clip(start, FLOOR, CEILING), relax.py_func  # type: ignore[attr-defined]
-    if not loop(_linearize, _implicit_step, (problem, alpha, {}), u, len(u) + 2, duration, ()):
+    if not loop(_linearize, _implicit_step, (problem, alpha, memory), u, len(u) + 2, duration, ()):
         raise ConvergenceError(f"the saddle-point iteration did not converge at alpha = {alpha:g}")
     return u

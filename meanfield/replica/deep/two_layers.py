@@ -174,9 +174,10 @@ class TwoLayers(Theory):
         problem, states = self._rows(rule), np.empty((len(alphas), _ROWS + 3 * self.class_count))
         # The highest solution lies below that of any larger α, which is therefore as good a start as Q = 1.
         is_highest, fields = first_known and count == self.class_count, None
+        memory: dict[str, np.ndarray] = {}
         for i in np.argsort(-alphas):
             if fields is not None and is_highest:
-                fields = settle(problem, alphas[i], fields, duration=30.0)
+                fields = settle(problem, alphas[i], fields, memory)
             else:
                 fields = settle(problem, alphas[i], self._start(problem, alphas[i], first_known, count))
             states[i] = self._atomic_state(problem, fields)

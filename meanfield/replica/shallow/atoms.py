@@ -15,7 +15,7 @@ from .system import System
 # Rows of a linearization. The Jacobian is the diagonal plus two outer products: felt by a class × caused by a class.
 DIAGONAL, FELT_DEFICIT, FELT_LOSS, CAUSED_DEFICIT, CAUSED_LOSS, BY_LOG_ALPHA = range(FORCE + 1, FORCE + 7)
 ROWS = 7
-_NUDGE = 1e-7
+_NUDGE = 2e-6
 
 
 def ordered_starts(count: int) -> np.ndarray:
@@ -69,6 +69,11 @@ def _fields(system: System, alpha: float, tilt: float, loss: float, guess: float
 
 
 @kernel
+def _slopes(drive: float, boost: float, nudged: tuple[float, float, float], step: float) -> tuple[float, float]:
+    return drive * math.log(nudged[0] / drive) / step, boost * math.log(nudged[1] / boost) / step if boost > 0 else 0.0
+
+
+@kernel
 def linearize(
     system: System, classes: np.ndarray, alpha: float, log_fields: np.ndarray, guess: float, rows: np.ndarray
 ) -> float:
@@ -88,18 +93,22 @@ def linearize(
     deficit = min(deficit, 1.0)
     tilt = tilt_for(system, deficit)
     drive, boost, error = _fields(system, alpha, tilt, loss, guess)
-    deficit_step, loss_step = -_NUDGE * deficit, _NUDGE * (error + system.channel.noise)
-    drive_1, boost_1, _ = _fields(system, alpha, tilt_for(system, deficit + deficit_step), loss, drive)
-    drive_2, boost_2, _ = _fields(system, alpha, tilt, loss + loss_step, drive)
-    drive_3, boost_3, _ = _fields(system, alpha * (1 + _NUDGE), tilt, loss, drive)
+    # Differences of logarithms are exact for the power laws that hold near perfect recovery.
+    unknown, stretch = error + system.channel.noise, math.expm1(_NUDGE)
+    nudged = _fields(system, alpha, tilt_for(system, deficit / (1 + stretch)), loss, drive)
+    drive_1, boost_1 = _slopes(drive, boost, nudged, -_NUDGE * deficit)
+    drive_2, boost_2 = _slopes(
+        drive, boost, _fields(system, alpha, tilt, loss + stretch * unknown, drive), _NUDGE * unknown
+    )
+    drive_3, boost_3 = _slopes(drive, boost, _fields(system, alpha * (1 + stretch), tilt, loss, drive), _NUDGE)
     for j in range(len(log_fields)):
         pull, pull_slope = rows[FELT_DEFICIT, j], rows[FELT_LOSS, j]
         field = drive * pull + boost + 1e-250
         rows[FORCE, j] = math.log(field * rows[FORCE, j] + 1e-300)
         rows[DIAGONAL, j] += drive * pull_slope / field
-        rows[FELT_DEFICIT, j] = ((drive_1 - drive) * pull + (boost_1 - boost)) / field / deficit_step
-        rows[FELT_LOSS, j] = ((drive_2 - drive) * pull + (boost_2 - boost)) / field / loss_step
-        rows[BY_LOG_ALPHA, j] = ((drive_3 - drive) * pull + (boost_3 - boost)) / field / _NUDGE
+        rows[FELT_DEFICIT, j] = (drive_1 * pull + boost_1) / field
+        rows[FELT_LOSS, j] = (drive_2 * pull + boost_2) / field
+        rows[BY_LOG_ALPHA, j] = (drive_3 * pull + boost_3) / field
     return drive
 
 
