@@ -90,8 +90,8 @@ def relax(
     for steps in range(5000):
         stable = implicit_step(rows, 0.0, rows[FORCE], step)
         remaining, _, largest_force = _advance(u, step, rows[FORCE], trial)
-        # Right at a threshold without noise, huge fields drift more slowly than the Jacobian can tell.
-        if largest_force < (1e-8 if steps > 1000 and u.max() > 30 else 1e-14):
+        # Right at a threshold with next to no noise, huge fields drift more slowly than the Jacobian can tell.
+        if largest_force < (1e-8 if steps > 1000 and u.max() > 15 else 1e-14):
             return True
         if stable and remaining < 1e-10:
             _copy(trial, u)

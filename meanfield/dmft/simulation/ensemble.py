@@ -108,25 +108,25 @@ def _measure_piece(
     sample_noise: bool,
     streams: Sequence[np.random.Generator],
 ) -> Arrays:
-    records = []
+    records, squares = [], np.empty((len(streams), len(times)))
     for run, stream in enumerate(streams):
         trajectory = Trajectory(model, times, sample_noise, stream)
         records.append(trajectory.measure(keep))
         if run == 0:
             residuals = np.empty((len(streams), *trajectory.cold_residual.shape))
-        residuals[run] = trajectory.cold_residual
+        residuals[run], squares[run] = trajectory.cold_residual, trajectory.cold_error
     # A row counts only in the runs that hold it out.
     held_out_share = 1 - model.samples / model.spectrum.rows
-    bias = _squared_mean(residuals) / (held_out_share if len(streams) > 1 else 1.0) + trajectory.data.floor
+    bias = _squared_mean(residuals, squares) / (held_out_share if len(streams) > 1 else 1.0) + trajectory.data.floor
     return {"bias": bias, **{name: np.stack([record[name] for record in records]) for name in records[0]}}
 
 
-def _squared_mean(vectors: np.ndarray) -> np.ndarray:
+def _squared_mean(vectors: np.ndarray, squares: np.ndarray) -> np.ndarray:
     """Estimate |E v|² per time from products of different runs, as jackknife pseudo-values, one per run."""
     count = len(vectors)
     if count < 3:
         return np.tile(np.einsum("ti,ti->t", vectors[0], vectors[-1]), (count, 1))
-    products = np.einsum("rti,ti->rt", vectors, vectors.sum(axis=0)) - np.einsum("rti,rti->rt", vectors, vectors)
+    products = np.vecdot(vectors, vectors.sum(axis=0)) - squares
     return (2 * products - products.sum(axis=0) / (count - 1)) / (count - 2)
 
 

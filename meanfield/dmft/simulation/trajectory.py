@@ -47,13 +47,14 @@ class Trajectory:
         pull = (self.image * (loads.T * -np.sqrt(curvatures))[:, None]).reshape(self.data.target.size, -1)
         self.cold_residual = self.residual = self.relaxed[:, :-1] @ pull.T
         self.residual += self.data.target.T.ravel()
+        self.cold_error = np.vecdot(self.cold_residual, self.cold_residual)
         self.train_residual: np.ndarray | None = None
         if draw_heat:
             self._draw_thermal_noise(rng)
 
     def measure(self, keep: Collection[str]) -> dict[str, np.ndarray]:
         """Return the errors and the order parameters named in `keep`."""
-        cold = np.einsum("ti,ti->t", self.cold_residual, self.cold_residual)
+        cold = self.cold_error
         test = cold if self.residual is self.cold_residual else np.einsum("ti,ti->t", self.residual, self.residual)
         common = np.full(len(test), self.data.floor)
         if self.noise > 0:
