@@ -128,6 +128,17 @@ def test_tabulated_thresholds(activation, depth, spinodal, transition, error):
     ]
 
 
+def test_equilibrium_that_the_informed_start_misses():
+    entropies = sorted(one.free_entropy[-1] for one in branches(MLP(T, [1.5, 0.6], 0.03), (4.4, 4.5)))
+    assert_allclose(entropies[-1], -0.7512647648, rtol=0, atol=1e-10)
+    assert np.abs(np.add(entropies, 0.7618676961)).min() < 1e-10
+
+
+def test_gaussian_readouts_have_a_narrow_jump():
+    steps = -np.diff(solve(GAUSSIAN, [2.87, 2.885, 2.9, 2.915]).test_error)
+    assert steps[1] > 2 * max(steps[0], steps[2])
+
+
 def test_two_layers_have_no_specialized_rows_just_below_their_spinodal():
     low, high = 2.0, 3.0
     for _ in range(36):
