@@ -214,6 +214,20 @@ def test_iteration_crosses_the_plateau_at_the_recovery_threshold(activation):
     assert np.all(errors[2:] < 1e-12)
 
 
+def test_branch_reached_by_two_paths_counts_once():
+    net = MLP("square", 0.0209, 0.0084, mf.Atoms([-1.2283, 0.9563], [0.6952, 0.3048]), "rademacher")
+    found = transitions(net, (1e-4, 1e4))
+    assert np.diff([one.alpha for one in found]).min() > 1e-9
+    before, after = solve(net, [0.0049, 0.0052]).overlaps["Q"][:, 0]
+    assert (before, after > 0.99) == (0, True)
+    assert any(one.kind == "first_order" and 0.0049 < one.alpha < 0.0052 for one in found)
+
+
+def test_very_wide_network_stays_uninformed():
+    result = solve(MLP(lambda z: z > 0.3, 90, 1e-7, "gaussian", channel="sign"), [1e-4, 1, 1e4], "uninformed")
+    assert_allclose(result.test_error, result.universal_test_error, rtol=1e-10)
+
+
 def test_short_stable_branch_in_a_wide_range_is_found():
     net = MLP("relu", 1, 1, mf.Atoms([0.94, 1.22, 1.41], [0.427, 0.387, 0.186]))
     wide, narrow = (

@@ -43,12 +43,22 @@ def traced_segments(system: System, classes: np.ndarray, low: float, high: float
         paths.setdefault(active, []).append(path)
         for stretch in split_at_folds(partial(_log_alphas, path), path.places, path.points[:, -1]):
             found, births = family.cut(path, stretch)
+            # Two paths share a segment if one runs on through an unstable stretch at which the other stopped.
+            found = [one for one in found if not any(_is_same(one, other, low, high) for other in segments)]
             segments += found
             seeds += [seed for seed, from_stable in births if from_stable or not stable_only]
             ends = [place + side for one in found if one.stable for place, side in ((one.low, -1e-4), (one.high, 1e-4))]
             past = [place for place in ends if low < place < high]
             seeds += _iterated_seeds(system, classes, np.array(past)) if past else []
     return [segment for segment in segments if segment.stable or not stable_only]
+
+
+def _is_same(first: Segment, second: Segment, low: float, high: float) -> bool:
+    ends = np.clip([first[:2], second[:2]], low, high)
+    if first.stable != second.stable or np.abs(ends[0] - ends[1]).max() > 1e-6 or ends[0, 0] == ends[0, 1]:
+        return False
+    middle = np.array([ends.mean()])
+    return bool(np.abs(first.states(middle) - second.states(middle)).max() < 1e-7)
 
 
 def _log_alphas(path: Path, places: np.ndarray) -> np.ndarray:

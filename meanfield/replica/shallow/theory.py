@@ -152,7 +152,7 @@ class OneLayer(Theory):
             graph.Graph(self.system, 0.0, self._population(rule)), graph.at_places, graph.at_alphas, MOMENTS + 1
         )
         start, segments = curve.segments(-120 if self.is_uniform else -36, 0.08, rule)
-        if self.is_uniform:
+        if self.is_uniform or not segments[0].stable:
             return start, segments
 
         # Of Gaussian readouts some are specialized at every α, though at first too few to change a digit.
