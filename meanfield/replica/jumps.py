@@ -23,6 +23,7 @@ POINTS, WEIGHTS = (np.polynomial.legendre.leggauss(10) + np.array([[1], [0]])) /
 START, END, ENTRY, EXIT, JUMP_LEVEL = range(5)
 # Rows of a quadrature.
 PLACE, LEVEL, PROBABILITY = range(3)
+MOST_NODES = 2000
 SAMPLED_TURNS = np.r_[
     FIRST_PLACE, np.geomspace(2e-3, 0.2, 8)[:-1], np.geomspace(0.2, 14, 20), 25, 50, LARGEST_LOG_FIELD
 ]
@@ -241,7 +242,7 @@ def quadrature(fields: Any, population: Population) -> np.ndarray:
 
     Panels are laid in w, so that a steep rise of the state costs nothing, or in |v| where V is nearly linear in w.
     """
-    arcs, nodes, uniform = monotone_arcs(fields, population), np.zeros((3, 2000)), population.is_uniform
+    arcs, nodes, uniform = monotone_arcs(fields, population), np.zeros((3, MOST_NODES)), population.is_uniform
     highest = 3.0 if uniform else 64.0
     level = min(max(lowest_level(fields, arcs), 0.0), highest)
     idle = 1.0 if level == highest else math.sqrt(level / 3) if uniform else math.erf(math.sqrt(level / 2))

@@ -90,6 +90,10 @@ class Theory(ABC):
     def states_with(self, log_fields: np.ndarray, classes: np.ndarray) -> np.ndarray:
         """Return the states whose overlaps come from these ln h: one per earlier layer, then one per class."""
 
+    def universal_segment(self, low: float, high: float) -> Segment:
+        """Return Q = 0 as a segment that is stable throughout a range of ln α."""
+        return Segment(low, high, True, (None, None), self.universal_states)
+
     def set_scale(self, unit: float, variance: float) -> None:
         """Fix the unit of errors, given the variance of the noiseless output."""
         noise = self.net.noise_variance

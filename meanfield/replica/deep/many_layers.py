@@ -83,7 +83,7 @@ class ManyLayers(Theory):
         if rule not in self._curves:
             chains = [self._with_largest(count) for count in range(1, self.class_count + 1)]
             chains = chains or [self.chain._replace(population=Population(self.is_uniform, rule, SAMPLED_TURNS))]
-            self._curves[rule] = [Segment(-math.inf, math.inf, True, (None, None), self.universal_states)]
+            self._curves[rule] = [self.universal_segment(-math.inf, math.inf)]
             for one in chains:
                 for segment in Curve(one, chain.at_places, chain.at_alphas, self.state_size).segments(-60, 0.05, rule)[
                     1

@@ -14,7 +14,7 @@ from ...models.activation import Activation
 from ...numerics.chebyshev import stack_tables
 from ...numerics.tracking import track
 from ...validation import check_size
-from ..jumps import FROM_ABOVE, MAXWELL, SAMPLED_TURNS, Population, fill_places, quadrature
+from ..jumps import FROM_ABOVE, MAXWELL, MOST_NODES, SAMPLED_TURNS, Population, fill_places, quadrature
 from ..model import MLP
 from ..segments import FOLD, Segment
 from ..theory import Balance, Theory
@@ -38,7 +38,6 @@ from .neurons import (
 
 MOST_AMPLITUDES = 8
 _ERROR, _COST, _DRIVE, _ROWS = range(4)
-_MOST_ROWS = 2000
 _HELD = -1
 """In place of a rule: the first layer is held at Q1 = 0, and the rows jump as they do from above."""
 
@@ -104,7 +103,7 @@ class TwoLayers(Theory):
 
     def segments(self, low: float, high: float, stable_only: bool) -> list[Segment]:
         if self.universal_is_exact:
-            return [Segment(low, high, True, (None, None), self.universal_states)]
+            return [self.universal_segment(low, high)]
         if not self.class_count:
             raise ValueError(
                 "readouts must be atomic to trace the branches of two layers with a linear part; use solve"
@@ -131,7 +130,7 @@ class TwoLayers(Theory):
             for one in tracks
         ]
         # With every overlap at 0 the iteration stays there, but a Maxwell jump always does better.
-        return found if stable_only else [Segment(low, high, True, (None, None), self.universal_states), *found]
+        return found if stable_only else [self.universal_segment(low, high), *found]
 
     def balance(self, alphas: np.ndarray, states: np.ndarray) -> Balance:
         return Balance(states[:, _ERROR].copy(), states[:, _COST] / alphas)
@@ -156,7 +155,7 @@ class TwoLayers(Theory):
         return Population(is_uniform, FROM_ABOVE if rule == _HELD else rule, SAMPLED_TURNS)
 
     def _state(self, error: float, cost: float, drive: float, rows: np.ndarray) -> np.ndarray:
-        padded = np.zeros((3, self.class_count or _MOST_ROWS))
+        padded = np.zeros((3, self.class_count or MOST_NODES))
         padded[:, : rows.shape[1]] = rows
         return np.concatenate([(error, cost, drive), padded.ravel()])
 

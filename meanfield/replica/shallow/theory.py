@@ -80,7 +80,7 @@ class OneLayer(Theory):
 
     def segments(self, low: float, high: float, stable_only: bool) -> list[Segment]:
         if self.unit == 0:
-            return [Segment(low, high, True, (None, None), self.universal_states)]
+            return [self.universal_segment(low, high)]
         if self.class_count > 1:
             return traced_segments(self.system, self.classes, low, high, stable_only)
         if stable_only:
