@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from .errors import ConvergenceError as ConvergenceError
     from .errors import FiniteSizeWarning as FiniteSizeWarning
     from .models.activation import Activation as Activation
+    from .models.optimizer import GradientDescent as GradientDescent
     from .models.readouts import Atoms as Atoms
     from .models.spectrum import Spectrum as Spectrum
     from .results.comparison import compare as compare
@@ -23,6 +24,7 @@ _HOMES = {
     "Atoms": ".models.readouts",
     "ConvergenceError": ".errors",
     "FiniteSizeWarning": ".errors",
+    "GradientDescent": ".models.optimizer",
     "Spectrum": ".models.spectrum",
     "compare": ".results.comparison",
     "dmft": "",

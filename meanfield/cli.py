@@ -61,7 +61,7 @@ def _parser() -> argparse.ArgumentParser:
     figure = commands.add_parser("figure", help="draw a figure, with its numbers beside it")
     figure.set_defaults(run=_figure)
     figure.add_argument("name", nargs="?", help="a figure's name, or all; none lists them")
-    figure.add_argument("--full", action="store_true", help="use 100000 data sets, and resume if interrupted")
+    figure.add_argument("--full", action="store_true", help="use the papers' sizes, and resume if interrupted")
     figure.add_argument("--out", type=Path, default=Path("figures"), help="folder to write to (default: figures)")
     figure.add_argument("--n-jobs", type=int, default=-1, help="workers (default: one per core)")
     return parser
@@ -119,4 +119,4 @@ def _figure(options: argparse.Namespace) -> None:
             print(f"{name:18} {(function.__doc__ or '').partition(chr(10))[0]}")
         return
     for name in figures.FIGURES if options.name == "all" else [options.name.replace("-", "_")]:
-        print(figures.draw(name, options.out, options.full, options.n_jobs), flush=True)
+        print(figures.draw(name, options.out, "full" if options.full else "quick", options.n_jobs), flush=True)

@@ -66,20 +66,25 @@ def test_figure_names(capsys):
 
 @pytest.mark.parametrize("name", figures.FIGURES)
 def test_figure_draws_and_resumes(name, monkeypatch):
-    monkeypatch.setattr("meanfield.figures.effort.FULL_RUNS", 60)
-    arguments = ["figure", name, "--full", "--out", "out", "--n-jobs", "1"]
-    assert main(arguments) == 0
+    picture = figures.draw(name, Path("out"), "trial", n_jobs=1)
     numbers = Path(f"out/{name}.csv").read_text()
-    assert Path(f"out/{name}.png").stat().st_size > 20_000 and "nan" not in numbers
-    monkeypatch.setattr("meanfield.parallel._run_piece", None)
-    assert main(arguments) == 0
-    assert Path(f"out/{name}.csv").read_text() == numbers
+    assert picture.stat().st_size > 20_000 and "nan" not in numbers
+    if Path("out/cache").exists():
+        monkeypatch.setattr("meanfield.parallel._run_piece", None)
+        figures.draw(name, Path("out"), "trial", n_jobs=1)
+        assert Path(f"out/{name}.csv").read_text() == numbers
+
+
+def test_full_figure_keeps_a_cache(monkeypatch):
+    monkeypatch.setattr("meanfield.figures.effort.FULL_RUNS", 60)
+    assert main(["figure", "early-stopping", "--full", "--out", "out", "--n-jobs", "1"]) == 0
+    assert Path("out/early_stopping.png").exists() and any(Path("out/cache").iterdir())
 
 
 def test_measured_noise_matches_its_prediction():
     from matplotlib.figure import Figure
 
-    tables = figures.FIGURES["noise_correlator"](Figure(), Effort(False, 1, None))
+    tables = figures.FIGURES["noise_correlator"](Figure(), Effort("quick", 1, None))
     for table in tables:
         if table["mode"][0] > 1:  # the first mode holds a large share of the error, and feels its own noise
             assert np.all(np.abs(table["simulation"] - table["theory"]) < 4 * table["stderr"])

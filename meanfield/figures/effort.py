@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,22 +15,33 @@ from ..parallel import Arrays, run_ensemble, split_runs
 from ..results.base import mean_and_stderr
 
 FULL_RUNS = 100_000
+Level = Literal["trial", "quick", "full"]
+T = TypeVar("T")
 Table = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class Effort:
-    """A quick look, or the full number of data sets with a cache to resume from."""
+    """How large a figure's simulations are, and where they run."""
 
-    full: bool
+    level: Level
+    """Either "quick" for a look, "full" for the paper's sizes, "trial" for the least that runs every line."""
     n_jobs: int | None
     cache: Path | None
+
+    def pick(self, *, trial: T, quick: T, full: T) -> T:
+        """Return the setting that belongs to this level."""
+        return {"trial": trial, "quick": quick, "full": full}[self.level]
+
+    def runs(self, quick: int) -> int:
+        """Return the number of data sets for a regression figure."""
+        return self.pick(trial=min(quick, 60), quick=quick, full=FULL_RUNS)
 
     def simulate(
         self, model: Regression, times: ArrayLike, quick_runs: int, keep: tuple[str, ...] = ()
     ) -> SimulatedCurve:
         """Simulate with a seed that differs between system sizes."""
-        runs = FULL_RUNS if self.full else quick_runs
+        runs = self.runs(quick_runs)
         return simulate(model, times, runs, keep, rng=int(model.samples), n_jobs=self.n_jobs, cache=self.cache)
 
     def average(
@@ -40,7 +51,7 @@ class Effort:
 
         This serves quantities that are reduced from paths too large to keep for every run.
         """
-        pieces = split_runs(FULL_RUNS if self.full else quick_runs, 200)
+        pieces = split_runs(self.runs(quick_runs), 200)
         return mean_and_stderr(run_ensemble(measure, arguments, pieces, 0, self.n_jobs, self.cache)[0]["values"])
 
 
