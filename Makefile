@@ -7,7 +7,7 @@ demo: .venv/.run
 	$(BIN)/meanfield figure early_stopping --out figures
 
 test: .venv/.test
-	$(BIN)/python -m pytest -q
+	$(BIN)/python -m pytest -q -n 2 --dist worksteal
 
 lint: .venv/.dev
 	$(BIN)/ruff check .
