@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .models.spectrum import Spectrum as Spectrum
     from .results.comparison import compare as compare
     from .results.scaling import finite_size_scaling as finite_size_scaling
+    from .sweeps import sweep as sweep
 
 __version__ = "0.1.0"
 
@@ -30,6 +31,7 @@ _HOMES = {
     "dmft": "",
     "finite_size_scaling": ".results.scaling",
     "replica": "",
+    "sweep": ".sweeps",
     "hciz": "",
 }
 __all__ = list(_HOMES)

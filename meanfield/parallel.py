@@ -1,9 +1,9 @@
 """Running the independent pieces of a job: random streams, workers, resuming and progress."""
 
 import numbers
-import zipfile
-from collections.abc import Callable, Sequence
-from pathlib import Path
+import pickle
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import ExitStack, closing
 from typing import Any
 
 import cloudpickle
@@ -11,13 +11,56 @@ import joblib
 import numpy as np
 from tqdm import tqdm
 
-from .files import PathLike, replacing
-from .fingerprint import source_digest
+from .files import PathLike
+from .journal import Journal
 from .numerics.blas import one_blas_thread
 
 Arrays = dict[str, np.ndarray]
 Seed = int | np.random.Generator | np.random.SeedSequence | None
 QUIET_SECONDS = 2.0
+
+
+class Failure(str):
+    """What a piece returns in place of a value. It is not cached, so the piece is tried again."""
+
+
+class Job:
+    """Calls ``task(*shared, seed, piece)`` on many pieces. The cache is keyed by the task, `shared` and the seed."""
+
+    def __init__(
+        self, task: Callable[..., Any], shared: tuple[Any, ...], rng: Seed, n_jobs: int | None, cache: PathLike | None
+    ) -> None:
+        if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
+            raise ValueError(f"n_jobs must be a non-zero whole number or None, got {n_jobs!r}")
+        self.task, self.shared, self.n_jobs, self.seed = task, shared, n_jobs, _draw_seed(rng)
+        self.journal = None if cache is None else Journal(cache, (task, shared))
+        if self.journal and rng is None:
+            self.seed = self.journal.first_seed(self.seed)
+
+    def run(self, pieces: Mapping[Any, Any], collect: Callable[[Any, Any], None], unit: str) -> None:
+        """Call ``collect(key, value)`` once for each of the pieces, in any order. A range counts as its length."""
+        missing = dict(pieces)
+        for key, value in self.journal.read(self.seed) if self.journal else ():
+            if key in missing:
+                del missing[key]
+                collect(key, value)
+        if not missing:
+            return
+        total, left = sum(map(_size, pieces)), sum(map(_size, missing))
+        # One tuple holds the arguments. Dask would move a large bare one to a single worker, and lose it with that.
+        calls = (joblib.delayed(_run_piece)((self.task, self.shared, self.seed, *one)) for one in missing.items())
+        with ExitStack() as stack:
+            bar = stack.enter_context(
+                tqdm(total=total, initial=total - left, unit=unit, delay=QUIET_SECONDS, leave=False)
+            )
+            append = stack.enter_context(self.journal.appending(self.seed)) if self.journal else None
+            stack.enter_context(one_blas_thread())
+            results = joblib.Parallel(self.n_jobs, return_as="generator_unordered")(calls)
+            for key, value in stack.enter_context(closing(results)):
+                if append and not isinstance(value, Failure):
+                    append((key, value))
+                collect(key, value)
+                bar.update(_size(key))
 
 
 def run_ensemble(
@@ -32,43 +75,28 @@ def run_ensemble(
 
     `measure` returns arrays with runs first. Returns them joined, and the seed that reproduces them.
     """
-    if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
-        raise ValueError(f"n_jobs must be a non-zero whole number or None, got {n_jobs!r}")
-    seed = _draw_seed(rng)
-    store = None if cache is None else _Store(cache, measure, arguments)
-    if store and rng is None:
-        seed = store.first_seed(seed)
-
     joined: Arrays = {}
-    total = pieces[-1].stop
 
     def collect(piece: range, arrays: Arrays) -> None:
         for name, array in arrays.items():
             if name not in joined:
-                joined[name] = np.empty((total, *array.shape[1:]))
+                joined[name] = np.empty((pieces[-1].stop, *array.shape[1:]))
             joined[name][piece.start : piece.stop] = array
 
-    missing = []
-    for piece in pieces:
-        if stored := store and store.load(_name(seed, piece)):
-            collect(piece, stored)
-        else:
-            missing.append(piece)
-    done = total - sum(map(len, missing))
-    with tqdm(total=total, initial=done, unit="run", delay=QUIET_SECONDS, leave=False) as bar:
-        calls = (joblib.delayed(_run_piece)(measure, arguments, seed, piece) for piece in missing)
-        for piece, arrays in joblib.Parallel(n_jobs, batch_size=1, return_as="generator_unordered")(calls):
-            if store:
-                store.save(_name(seed, piece), arrays)
-            collect(piece, arrays)
-            bar.update(len(piece))
-    return joined, seed
+    job = Job(_measure_runs, (measure, arguments), rng, n_jobs, cache)
+    job.run({piece: piece for piece in pieces}, collect, "run")
+    return joined, job.seed
 
 
 def split_runs(runs: int, size: int) -> list[range]:
     """Cut the runs into pieces of `size`; the last piece also takes the remainder."""
     starts = range(0, max(runs // size, 1) * size, size)
     return [range(start, runs if start == starts[-1] else start + size) for start in starts]
+
+
+def child_stream(seed: int, *place: int) -> np.random.Generator:
+    """Return the stream of one run or cell."""
+    return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=place)))
 
 
 def _draw_seed(rng: Seed) -> int:
@@ -81,44 +109,29 @@ def _draw_seed(rng: Seed) -> int:
     return int.from_bytes(np.random.default_rng(rng).bytes(16))
 
 
-def _name(seed: int, piece: range) -> str:
-    return f"{seed:x}-{piece.start}-{piece.stop}"
+def _size(key: Hashable) -> int:
+    return len(key) if isinstance(key, range) else 1
 
 
-def _run_piece(
-    measure: Callable[..., Arrays], arguments: tuple[Any, ...], seed: int, piece: range
-) -> tuple[range, Arrays]:
-    streams = [np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(run,)))) for run in piece]
-    with one_blas_thread():
-        return piece, measure(*arguments, streams)
+def _measure_runs(measure: Callable[..., Arrays], arguments: tuple[Any, ...], seed: int, piece: range) -> Arrays:
+    return measure(*arguments, [child_stream(seed, run) for run in piece])
 
 
-class _Store:
-    """The finished pieces of one job, in a folder named after everything that determines them but the seed."""
+def _run_piece(call: tuple[Callable[..., Any], tuple[Any, ...], int, Hashable, Any]) -> tuple[Hashable, Any]:
+    task, shared, seed, key, piece = call
+    try:
+        with one_blas_thread():
+            return key, task(*shared, seed, piece)
+    except Exception as error:
+        if _survives_pickling(error):
+            raise
+        # On its way back from a worker, this one would hang the caller.
+        raise RuntimeError(f"{type(error).__name__}: {error}") from error
 
-    def __init__(self, cache: PathLike, measure: Callable[..., Arrays], arguments: tuple[Any, ...]) -> None:
-        if not isinstance(cache, str) and not hasattr(cache, "__fspath__"):
-            raise TypeError(f"cache must be the path of a folder or None, got {type(cache).__name__}")
-        self.folder = Path(cache) / joblib.hash(
-            (source_digest(), np.__version__, cloudpickle.dumps(measure), arguments)
-        )
-        self.folder.mkdir(parents=True, exist_ok=True)
 
-    def first_seed(self, fresh: int) -> int:
-        """Return the seed of the first unseeded call, so that such a call resumes too."""
-        if stored := self.load("seed"):
-            return int(stored["digits"].item())
-        self.save("seed", {"digits": np.array(str(fresh))})
-        return fresh
-
-    def load(self, name: str) -> Arrays | None:
-        """Return what was saved, or None if it is absent or damaged."""
-        try:
-            with open(self.folder / f"{name}.npz", "rb") as file, np.load(file) as arrays:
-                return dict(arrays)
-        except (OSError, EOFError, ValueError, zipfile.BadZipFile):
-            return None
-
-    def save(self, name: str, arrays: dict[str, Any]) -> None:
-        with replacing(self.folder / f"{name}.npz") as scratch:
-            np.savez(scratch, **arrays)
+def _survives_pickling(error: Exception) -> bool:
+    try:
+        pickle.loads(cloudpickle.dumps(error))
+    except Exception:
+        return False
+    return True

@@ -31,7 +31,7 @@ def pieces(monkeypatch):
     def spy(*arguments):
         if len(record) == record.stop:
             raise KeyboardInterrupt
-        record.append(arguments[-1])
+        record.append(arguments[0][-1])
         return run_piece(*arguments)
 
     monkeypatch.setattr(parallel, "_run_piece", spy)
@@ -71,10 +71,11 @@ def test_interrupted_job_resumes(pieces, tmp_path, rng):
     assert_array_equal(resumed.runs.test_error, runs(rng=resumed.seed)[0])
 
 
-def test_damaged_piece_is_recomputed(pieces, tmp_path):
+@pytest.mark.parametrize("tail", [b"", bytes(500)])
+def test_damaged_piece_is_recomputed(pieces, tmp_path, tail):
     whole = runs(rng=0, cache=tmp_path)
-    damaged = next(tmp_path.rglob("*.npz"))
-    damaged.write_bytes(damaged.read_bytes()[:500])
+    damaged = next(tmp_path.rglob("*.log"))
+    damaged.write_bytes(damaged.read_bytes()[:-500] + tail)
     assert_array_equal(runs(rng=0, cache=tmp_path), whole)
     assert len(pieces) == 4
 
@@ -86,7 +87,7 @@ def test_cache_key_covers_model_seed_and_source(pieces, tmp_path, monkeypatch):
     assert len(pieces) == 3
     runs(rng=1, cache=tmp_path)
     runs(replace(MODEL, spectrum=mf.Spectrum.power_law(1.5, 1.6, 20)), rng=0, cache=tmp_path)
-    monkeypatch.setattr(parallel, "source_digest", lambda: "edited")
+    monkeypatch.setattr("meanfield.journal.source_digest", lambda: "edited")
     runs(rng=0, cache=tmp_path)
     assert len(pieces) == 12
 

@@ -3,13 +3,21 @@
 import math
 from dataclasses import dataclass
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..models.optimizer import GradientDescent
 from ..models.spectrum import Spectrum
-from ..validation import check_choice, check_number, check_type
+from ..validation import check_axis, check_choice, check_number, check_size, check_type
 
 MOST_TIMES = 1_000_000
 MOST_MATRIX_TIMES = 3_000
 MOST_STORED_VALUES = 500_000_000
 SMALLEST_SIZE, LARGEST_SIZE = 1e-9, 1e30
+
+
+class UnstableError(ValueError):
+    """Training diverges. Searches over widths and ridges step around such settings."""
 
 
 @dataclass(frozen=True)
@@ -67,3 +75,11 @@ class Regression:
             )
         if self.samples == math.inf and self.reduction == "sum":
             raise ValueError('samples must be finite with reduction="sum"; use reduction="mean" for samples=inf')
+
+
+def times_of(times: ArrayLike | GradientDescent, most: int) -> np.ndarray:
+    """Return checked times, or an optimizer's steps from 0."""
+    if isinstance(times, GradientDescent):
+        check_size("steps", times.steps, most)
+        return np.arange(times.steps + 1.0)
+    return check_axis("times", times, most=most)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
+from ..models.optimizer import GradientDescent
 from ..results import plots
 from ..results.base import Result, Simulated
 
@@ -37,7 +38,7 @@ class Errors(Result):
         ax = plots.axes_or_new(ax)
         for name, color in (("test_error", "C0"), ("train_error", "C1")):
             self._draw(ax, name, color)
-        return plots.finish_log_axes(ax, self.axis, "mean squared error")
+        return plots.finish_log_axes(ax, self.axis_label, "mean squared error")
 
     def _draw(self, ax: "Axes", name: str, color: str) -> None:
         plots.draw_line(ax, getattr(self, self.axis), getattr(self, name), color=color, label=plots.label_of(name))
@@ -58,6 +59,8 @@ class TrainingCurve(Prediction):
 
     axis: str = "times"
     times: np.ndarray
+    optimizer: GradientDescent | None = None
+    """If set, the times count its steps."""
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -80,6 +83,8 @@ class OrderParameters(Result):
     dimensions: ClassVar = ORDER_DIMENSIONS
     axis: str = "times"
     times: np.ndarray
+    optimizer: GradientDescent | None = None
+    """If set, the times count its steps."""
     correlation: np.ndarray
     """C(t, s) = Σ η ⟨v(t) v(s)⟩ plus the residual power. Its diagonal is the test error."""
     response: np.ndarray
@@ -93,7 +98,7 @@ class OrderParameters(Result):
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the correlation, and return the axes."""
-        return plots.draw_matrix(plots.axes_or_new(ax), self.times, self.correlation, self.axis, "correlation")
+        return plots.draw_matrix(plots.axes_or_new(ax), self.times, self.correlation, self.axis_label, "correlation")
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -103,6 +108,8 @@ class SimulatedCurve(Errors, Simulated):
     dimensions: ClassVar = ORDER_DIMENSIONS
     axis: str = "times"
     times: np.ndarray
+    optimizer: GradientDescent | None = None
+    """If set, the times count its steps."""
     sample_noise: bool
     test_error_stderr: np.ndarray
     train_error_stderr: np.ndarray

@@ -79,8 +79,8 @@ def early_stopping(figure: "Figure", effort: Effort) -> list[Table]:
     for temperature in (1.0, 0.3, 0.1, 0.03, 0.01):
         model = replace(paper_model(), temperature=temperature)
         tables += _overlay(ax, effort.simulate(model, _MARKED, 1000), "test_error", f"temperature {temperature:g}")
-        fine = dmft.solve(model, np.geomspace(_DRAWN[0], _DRAWN[-1], 7001))
-        best.append((fine.times[fine.test_error.argmin()], fine.test_error.min()))
+        stop = dmft.early_stopping(model)
+        best.append((stop.time, stop.test_error))
     times, errors = np.transpose(best)
     ax.plot(times, errors, "k*", markersize=9, label="best time to stop", zorder=3)
     plots.finish_log_axes(ax, "times", "test_error").set_title(_LEGEND)

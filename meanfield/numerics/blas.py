@@ -3,12 +3,21 @@
 import threading
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
-_controller = cache(ThreadpoolController)
+
+@cache
+def _controller() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  # SciPy has a BLAS of its own, which only counts once it is loaded
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def _is_limited() -> bool:
+    return all(library.num_threads == 1 for library in _controller().lib_controllers)
 
 
 class _SharedLimit:
@@ -22,9 +31,9 @@ class _SharedLimit:
 
     def __enter__(self) -> None:
         with self._lock:
-            if self._users == 0:
+            if self._users == 0 and not _is_limited():
                 owner = self._cleanup.enter_context(ThreadPoolExecutor(1))
-                limit = owner.submit(_controller().limit, limits=1, user_api="blas").result()
+                limit = owner.submit(_controller().limit, limits=1).result()
                 self._cleanup.callback(owner.submit, limit.restore_original_limits)
             self._users += 1
 
@@ -41,5 +50,5 @@ _shared_limit = _SharedLimit()
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Limit BLAS within the block, whether its limit is per process (OpenBLAS) or per thread (MKL)."""
-    with _shared_limit, _controller().limit(limits=1, user_api="blas"):
+    with _shared_limit, nullcontext() if _is_limited() else _controller().limit(limits=1):
         yield

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 
 from ..files import PathLike
-from . import storage
+from . import plots, storage
 
 if TYPE_CHECKING:
     import xarray
 
-_Array = np.ndarray | np.floating | np.str_
+_Array = np.ndarray | np.number | np.str_
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -35,6 +35,11 @@ class Result:
     def save(self, path: PathLike) -> None:
         """Write a ``.nc`` file with everything, or a ``.csv`` table without single runs and settings."""
         storage.save(path, self.variables(), self.settings())
+
+    @property
+    def axis_label(self) -> str:
+        """The axis in words."""
+        return "step" if getattr(self, "optimizer", None) else plots.label_of(self.axis)
 
     def _fields(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}

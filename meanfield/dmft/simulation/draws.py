@@ -14,7 +14,7 @@ class Draw(NamedTuple):
     """Weights θ have the test error ``|target - probe(θ)|² + floor``."""
 
     features: np.ndarray
-    """Shape (samples, weights)."""
+    """Shape (samples, weights). For infinitely many samples, a root of the covariance; a vector is a diagonal."""
     labels: np.ndarray
     """Shape (samples, outputs), without noise."""
     probe: Callable[[np.ndarray], np.ndarray]
@@ -43,6 +43,8 @@ def draw(model: Regression, rng: np.random.Generator) -> Draw:
         return rows * whiten.T if projection is None else rows @ whiten
 
     size = float(np.sum(whiten**2))
+    if model.samples == math.inf:
+        return Draw(whiten[:, 0] if projection is None else whiten, target, probe, size, target, spectrum.residual)
     if spectrum.rows == math.inf:
         white = rng.standard_normal((int(model.samples), len(target)))
         return Draw(project(white), white @ target, probe, size, target, spectrum.residual)

@@ -1,7 +1,7 @@
 """Averaging training curves over data sets."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,11 +9,13 @@ from numpy.typing import ArrayLike
 
 from ...files import PathLike
 from ...models.dataset import MOST_RANK
+from ...models.optimizer import GradientDescent
 from ...parallel import Arrays, Seed, run_ensemble, split_runs
 from ...results.base import Runs, mean_and_stderr
-from ...validation import check_axis, check_choice, check_count, check_flag, check_size, check_type
-from ..model import MOST_MATRIX_TIMES, MOST_STORED_VALUES, MOST_TIMES, Regression
+from ...validation import check_choice, check_count, check_flag, check_size, check_type
+from ..model import MOST_MATRIX_TIMES, MOST_STORED_VALUES, MOST_TIMES, Regression, times_of
 from ..results import ORDER_DIMENSIONS, SimulatedCurve
+from .run import Run
 from .trajectory import Trajectory
 
 MOST_MATRIX_ENTRIES = 250_000_000
@@ -23,7 +25,7 @@ LONGEST_TIME = 1e200
 
 def simulate(
     model: Regression,
-    times: ArrayLike,
+    times: ArrayLike | GradientDescent,
     runs: int = 100,
     keep: Collection[str] = (),
     sample_noise: bool = False,
@@ -32,26 +34,27 @@ def simulate(
     n_jobs: int | None = None,
     cache: PathLike | None = None,
 ) -> SimulatedCurve:
-    """Train on random finite data sets, with no time steps and no test-set error.
+    """Train on random finite data sets, with no test-set error.
 
-    One eigendecomposition of A = ΨᵀΨ + ridge gives each run's whole curve::
+    One eigendecomposition of A = ΨᵀΨ + ridge gives each run's whole curve in continuous time::
 
         w(t) = (1 − exp(−A t)) A⁻¹ Ψᵀ y + thermal noise
 
-    A spectrum from `Spectrum.from_kernel` or `Spectrum.from_features` trains on P of its own rows and tests
-    on the others. Otherwise the features are Gaussian.
+    An optimizer takes its steps in the same eigenbasis. A spectrum from `Spectrum.from_kernel` or
+    `Spectrum.from_features` trains on P of its own rows and tests on the others.
+    Otherwise the features are Gaussian.
 
     Parameters
     ----------
     model : Regression
-        With whole numbers of samples, modes and random features.
-    times : float or array_like
-        In any order; 0 and inf are allowed.
+        With whole numbers of samples, modes and random features. One-pass SGD has ``samples=inf``.
+    times : float, array_like or GradientDescent
+        In any order; 0 and inf are allowed. For an optimizer, the result's times are 0, 1, …, steps.
     runs : int
     keep : collection of str
         Order parameters to measure too: "correlation", "response", "memory", "noise", "mode_means".
     sample_noise : bool
-        Draw label and thermal noise, instead of averaging over them exactly.
+        Draw label and thermal noise, instead of averaging over them exactly. Mini-batches always do.
     rng : int, numpy.random.Generator or None
     n_jobs : int or None
         joblib's. Results do not depend on it.
@@ -73,15 +76,22 @@ def simulate(
     check_type("model", model, Regression)
     keep = _check_keep(model, keep)
     sample_noise = check_flag("sample_noise", sample_noise)
-    times = check_axis("times", times, most=MOST_MATRIX_TIMES if set(keep) - {"mode_means"} else MOST_TIMES)
+    optimizer = times if isinstance(times, GradientDescent) else None
+    times = times_of(times, MOST_MATRIX_TIMES if set(keep) - {"mode_means"} else MOST_TIMES)
     if times.max(initial=0.0, where=times < math.inf) > LONGEST_TIME or 0 < model.ridge < 1 / LONGEST_TIME:
         raise ValueError(f"finite times, and the inverse of a positive ridge, must be at most {LONGEST_TIME:g}")
     runs = check_count("runs", runs)
-    piece_size = _check_sizes(model, times.size, runs, keep)
+    piece_size, block = _check_sizes(model, optimizer, times.size, runs, keep)
 
     distinct, place = np.unique(times, return_inverse=True)
-    arguments = (model, distinct, keep, sample_noise)
-    measured, seed = run_ensemble(_measure_piece, arguments, split_runs(runs, piece_size), rng, n_jobs, cache)
+    pieces = split_runs(runs, piece_size)
+    if optimizer:
+        sample_noise |= optimizer.batch_size(model.samples) < model.samples
+        measured, seed = run_ensemble(
+            _measure_steps, (model, optimizer, block, keep, sample_noise), pieces, rng, n_jobs, cache
+        )
+    else:
+        measured, seed = run_ensemble(_measure_flow, (model, distinct, keep, sample_noise), pieces, rng, n_jobs, cache)
     measured["variance"] = measured["test_error"] - measured["bias"]
     fields: dict[str, Any] = {}
     for name, array in measured.items():
@@ -97,27 +107,58 @@ def simulate(
     if runs < 3:
         fields["bias_stderr"] = fields["variance_stderr"] = np.full_like(times, math.inf)[()]
     return SimulatedCurve(
-        model=model, times=times[()], sample_noise=sample_noise, seed=seed, runs=Runs(measured), **fields
+        model=model,
+        times=times[()],
+        optimizer=optimizer,
+        sample_noise=sample_noise,
+        seed=seed,
+        runs=Runs(measured),
+        **fields,
     )
 
 
-def _measure_piece(
+def _measure_flow(
     model: Regression,
     times: np.ndarray,
     keep: tuple[str, ...],
     sample_noise: bool,
     streams: Sequence[np.random.Generator],
 ) -> Arrays:
-    records, squares = [], np.empty((len(streams), len(times)))
-    for run, stream in enumerate(streams):
-        trajectory = Trajectory(model, times, sample_noise, stream)
-        records.append(trajectory.measure(keep))
-        if run == 0:
-            residuals = np.empty((len(streams), *trajectory.cold_residual.shape))
-        residuals[run], squares[run] = trajectory.cold_residual, trajectory.cold_error
+    return _measure_runs((Trajectory(model, times, sample_noise, stream) for stream in streams), len(streams), keep)
+
+
+def _measure_steps(
+    model: Regression,
+    optimizer: GradientDescent,
+    block: int,
+    keep: tuple[str, ...],
+    sample_noise: bool,
+    streams: Sequence[np.random.Generator],
+) -> Arrays:
+    """Advance all runs together, since the bias needs their residuals side by side."""
+    from .stepping import SteppedRun  # a flow needs no Numba
+
+    runs, rates = (
+        [SteppedRun(model, optimizer, sample_noise, stream) for stream in streams],
+        np.append(optimizer.rates, 0),
+    )
+    parts = [
+        _measure_runs((run.advance(first, rates[first : first + block]) for run in runs), len(runs), keep)
+        for first in range(0, len(rates), block)
+    ]
+    return {name: np.concatenate([part[name] for part in parts], axis=1) for name in parts[0]}
+
+
+def _measure_runs(runs: Iterable[Run], count: int, keep: tuple[str, ...]) -> Arrays:
+    records = []
+    for i, run in enumerate(runs):
+        records.append(run.measure(keep))
+        if i == 0:
+            residuals, squares = np.empty((count, *run.cold_residual.shape)), np.empty((count, len(run.cold_error)))
+        residuals[i], squares[i] = run.cold_residual, run.cold_error
     # A row counts only in the runs that hold it out.
-    held_out_share = 1 - model.samples / model.spectrum.rows
-    bias = _squared_mean(residuals, squares) / (held_out_share if len(streams) > 1 else 1.0) + trajectory.data.floor
+    held_out_share = 1 - run.count / run.model.spectrum.rows
+    bias = _squared_mean(residuals, squares) / (held_out_share if count > 1 else 1.0) + run.data.floor
     return {"bias": bias, **{name: np.stack([record[name] for record in records]) for name in records[0]}}
 
 
@@ -139,29 +180,42 @@ def _check_keep(model: Regression, keep: Collection[str]) -> tuple[str, ...]:
     return tuple(name for name in ORDER_DIMENSIONS if name in chosen)
 
 
-def _check_sizes(model: Regression, times: int, runs: int, keep: tuple[str, ...]) -> int:
-    """Refuse what cannot be simulated, and return how many runs make a piece of about a tenth of a second."""
+def _check_sizes(
+    model: Regression, optimizer: GradientDescent | None, times: int, runs: int, keep: tuple[str, ...]
+) -> tuple[int, int]:
+    """Refuse what cannot be simulated.
+
+    Returns how many runs make a piece of about a tenth of a second, and how many steps to take at once.
+    """
     spectrum = model.spectrum
     if spectrum.modes == math.inf:
         raise ValueError("spectrum must have finitely many modes to be simulated; pass modes= to power_law")
-    samples, modes = check_count("samples", model.samples), len(spectrum.eigenvalues)
+    batch = optimizer.batch_size(model.samples) if optimizer else model.samples
+    if batch == math.inf:
+        raise ValueError("samples must be finite to be simulated, except with an optimizer whose batch is an int")
+    modes, one_pass = len(spectrum.eigenvalues), model.samples == math.inf
+    samples = modes if one_pass else check_count("samples", model.samples)
     if samples == spectrum.rows:
         raise ValueError(f"samples must be fewer than the {spectrum.rows} rows, to leave some for testing")
     width = modes if model.width == math.inf else check_count("width", model.width)
     rank = min(samples, modes, width)
     probes = modes if spectrum.rows == math.inf else int(spectrum.rows)
-    path = times * probes * (spectrum.outputs if spectrum.dataset else 1)
-    check_size("the least of samples, modes and width", rank, MOST_RANK)
-    if not spectrum.dataset:
+    diagonal = one_pass and model.width == math.inf
+    residual_size = probes * (spectrum.outputs if spectrum.dataset else 1)
+    step_work = residual_size * (100 if diagonal else rank) + (batch * rank if batch < samples else 0)
+    block = times
+    if optimizer and not set(keep) - {"mode_means"}:
+        block = int(np.clip(min(2e8 / step_work, 1e5 / residual_size), 1, times))
+    if not diagonal:
+        check_size("the least of samples, modes and width", rank, MOST_RANK)
+    if not spectrum.dataset and not one_pass:
         check_size(
-            f"samples × {'modes' if spectrum.rows == math.inf else 'rows'}",
-            samples * probes,
-            MOST_MATRIX_ENTRIES,
+            f"samples × {'modes' if spectrum.rows == math.inf else 'rows'}", samples * probes, MOST_MATRIX_ENTRIES
         )
     if model.width < math.inf:
         check_size("modes × width", modes * width, MOST_MATRIX_ENTRIES)
-    check_size("the number of times × modes (or × rows × outputs)", path, MOST_PATH_ENTRIES)
+    check_size("the number of times × modes (or × rows × outputs)", block * residual_size, MOST_PATH_ENTRIES)
     stored = times * (5 + sum(modes if name == "mode_means" else times for name in keep))
     check_size("runs × the values kept per run", runs * stored, MOST_STORED_VALUES)
-    work = rank * (samples * modes + rank * (probes + 10 * rank) + path)
-    return int(np.clip(min(1e9 / work, 2e6 / path), 4, 128))
+    work = times * step_work + (0 if diagonal else rank * (samples * modes + rank * (probes + 10 * rank)))
+    return int(np.clip(min(1e9 / work, 2e6 / (block * residual_size)), 4, 128)), block

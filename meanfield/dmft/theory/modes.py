@@ -6,8 +6,9 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...models.spectrum import PowerLaw, Spectrum
-from ...numerics.compression import compress
+from ...models.spectrum import MOST_MODES, PowerLaw, Spectrum
+from ...numerics.compression import compress_bins, ends_clear_of, octave_ends, octaves_suffice_below
+from ...validation import check_size
 
 # Rows of a table. A sum over modes of f(η) is Σ COUNT f(EIGENVALUE); RANK is the running sum of COUNT.
 EIGENVALUE, COUNT, POWER, RANK = range(4)
@@ -32,6 +33,10 @@ class Modes(NamedTuple):
     largest_power: float
     truncated: bool
     """Whether modes below SMALLEST_EIGENVALUE were counted as null."""
+    ends: np.ndarray
+    """The number of modes down to the end of each octave."""
+    order: np.ndarray | None
+    """Sorts the spectrum's arrays, unless they descend already."""
 
 
 _compressed: WeakKeyDictionary[Spectrum, Modes] = WeakKeyDictionary()
@@ -58,6 +63,30 @@ def compressed_modes(spectrum: Spectrum, capacities: np.ndarray, slowest: np.nda
     return modes
 
 
+def table_clear_of(spectrum: Spectrum, poles: np.ndarray) -> np.ndarray:
+    """Return a table for sums that have these complex poles −κ, which may come close to the modes.
+
+    It is finer than octaves near a pole, and has a single bin for all modes far below every |κ|.
+    """
+    modes, nearest = _listed_modes(spectrum), float(np.abs(poles).min())
+    level = octaves_suffice_below(poles, 0.25 * nearest)
+    if spectrum.law and spectrum.modes == math.inf:
+        listed = max(len(spectrum.eigenvalues), math.ceil(level ** (-1 / spectrum.law.decay)) + 4)
+        check_size("the number of modes that this momentum resolves", listed, MOST_MODES)
+        index = np.arange(1.0, listed - 3)
+        eigenvalues, power = index**-spectrum.law.decay, index**-spectrum.law.target_decay
+        rest = _tail_table(spectrum.law, listed, nearest)
+    else:
+        lasts = modes.ends - 1 if modes.order is None else modes.order[modes.ends - 1]
+        count = modes.ends[np.count_nonzero(spectrum.eigenvalues[lasts[:-1]] > level * modes.unit)]
+        leading = slice(count) if modes.order is None else modes.order[:count]
+        eigenvalues, power = spectrum.eigenvalues[leading] / modes.unit, spectrum.power[leading]
+        rest = modes.table[:, modes.table[EIGENVALUE] < eigenvalues[-1]]
+    points = np.concatenate([eigenvalues, rest[EIGENVALUE]])
+    counts, power = np.concatenate([np.ones(len(power)), rest[COUNT]]), np.concatenate([power, rest[POWER]])
+    return compress_bins(points, counts, power, ends_clear_of(points, poles))
+
+
 def _checked_resolution(by_rank: np.ndarray, slowest: np.ndarray) -> float:
     resolution = float(np.maximum(by_rank, slowest).min())
     if resolution < 1e20 * SMALLEST_EIGENVALUE:
@@ -75,7 +104,7 @@ def _listed_modes(spectrum: Spectrum) -> Modes:
 
 
 def _compress_listed_modes(spectrum: Spectrum) -> Modes:
-    eigenvalues, power = spectrum.eigenvalues, spectrum.power
+    eigenvalues, power, order = spectrum.eigenvalues, spectrum.power, None
     if spectrum.modes == math.inf:
         eigenvalues, power = eigenvalues[:-4], power[:-4]  # the tail's end correction starts here
     if (eigenvalues[1:] > eigenvalues[:-1]).any():
@@ -86,9 +115,11 @@ def _compress_listed_modes(spectrum: Spectrum) -> Modes:
     kept = len(eigenvalues) - int(np.searchsorted(eigenvalues[::-1], SMALLEST_EIGENVALUE))
     # Late in training −κ comes close to the smallest eigenvalue, so the octaves crowd toward it.
     origin = 0.0 if spectrum.modes == math.inf else eigenvalues[kept - 1] * (1 - 2.0**-10)
-    table = compress(eigenvalues[:kept], power[:kept].copy(), origin)
+    ends = octave_ends(eigenvalues[:kept], origin)
+    table = compress_bins(eigenvalues[:kept], np.ones(kept), power[:kept].copy(), ends)
     null_power = spectrum.residual + float(power[kept:].sum())
-    return Modes(table, unit, null_power, max(float(table[POWER].max()), null_power), kept < len(eigenvalues))
+    largest_power = max(float(table[POWER].max()), null_power)
+    return Modes(table, unit, null_power, largest_power, kept < len(eigenvalues), ends, order)
 
 
 def _tail_table(law: PowerLaw, listed: int, resolution: float) -> np.ndarray:

@@ -16,7 +16,7 @@ import numpy as np
 from ...errors import ConvergenceError
 from ...numerics.jit import kernel, summing_kernel
 from ...numerics.laplace import HYPERBOLA, NODES, SETTLED
-from ...numerics.roots import bisect, bracketed_newton, newton
+from ...numerics.roots import bisect, bracketed_newton, magnitude, newton
 from .modes import COUNT, EIGENVALUE, RANK
 from .problem import Problem
 
@@ -35,6 +35,7 @@ class Node(NamedTuple):
 
 
 RHO, KAPPA, DF, FREE_SAMPLES, FREE_WIDTH, FREE_ROWS, KAPPA_SLOPE = range(len(Node._fields))
+_PASSES_AT_ONCE = 20_000_000
 
 
 class Sizes(NamedTuple):
@@ -56,14 +57,34 @@ def contour_nodes(problem: Problem, starts: np.ndarray, shifts: np.ndarray) -> n
     # Stands in for ρ = 0. When every row is trained on, errors are ratios of two terms of order ρ².
     rest = max(problem.ridge, 1e-120 if problem.samples == problem.rows else 1e-230)
     _fill_contours(sizes_of(problem), starts, shifts, problem.ridge, rest, nodes)
-    return _checked(nodes)
+    return checked(nodes)
 
 
 def real_nodes(problem: Problem, samples: np.ndarray, rho: np.ndarray) -> np.ndarray:
     """Solve one node with ρ > 0 for each sample count; the shape is (counts, fields)."""
     nodes = np.empty((len(samples), len(Node._fields)), dtype=complex)
     _fill_real(sizes_of(problem), samples, rho, nodes)
-    return _checked(nodes)
+    return checked(nodes)
+
+
+def path_nodes(problem: Problem, start: np.ndarray, rho: np.ndarray) -> np.ndarray:
+    """Continue the solved node `start` through ρ in the upper half-plane. Nodes from a failure on are NaN."""
+    nodes = np.empty((len(rho), len(Node._fields)), dtype=complex)
+    at_once = 1 + _PASSES_AT_ONCE // (problem.table.shape[1] + 100)
+    for first in range(0, len(rho), at_once):
+        last = nodes[first - 1] if first else start
+        _fill_path(sizes_of(problem), last[RHO], last[KAPPA], rho[first:][:at_once], nodes[first:][:at_once])
+    return nodes
+
+
+def upper_edge(problem: Problem) -> float:
+    """Return the largest curvature of the loss without ridge. The table must be resolved at its top."""
+    return -_ascend_to(sizes_of(problem), math.inf).rho.real
+
+
+def df_above_edge(problem: Problem, rho: float) -> float:
+    """Return df at a real ρ below −`upper_edge`."""
+    return _ascend_to(sizes_of(problem), rho).df.real
 
 
 def spectral_gap(problem: Problem) -> float:
@@ -73,7 +94,8 @@ def spectral_gap(problem: Problem) -> float:
     return problem.ridge + (1 - 1e-4) * max(0.0, _lower_edge(sizes_of(problem)))
 
 
-def _checked(nodes: np.ndarray) -> np.ndarray:
+def checked(nodes: np.ndarray) -> np.ndarray:
+    """Return nodes if every one was solved."""
     if not np.isfinite(nodes[..., :KAPPA_SLOPE]).all():
         raise ConvergenceError("the self-consistent equation for κ could not be solved at every Laplace node")
     return nodes
@@ -212,7 +234,7 @@ def _solve_real(sizes: Sizes, rho: float) -> Node:
 
 @kernel
 def _node_on_branch(sizes: Sizes, kappa: float) -> Node:
-    """Return the node with this real κ. Its ρ is NaN if κ lies past the lower edge of the spectrum."""
+    """Return the node with this real κ. Its ρ is NaN if κ lies past an edge of the spectrum."""
     whole, rest, slope = _degrees_of_freedom(sizes.table, complex(kappa))
     free_samples, free_width = _free_share(sizes.samples, whole, rest), _free_share(sizes.width, whole, rest)
     free_rows = _free_share(sizes.rows, whole, rest)
@@ -248,6 +270,17 @@ def _descend_to(sizes: Sizes, rho: float) -> Node:
 def _lower_edge(sizes: Sizes) -> float:
     edge = -_descend_to(sizes, -math.inf).rho.real
     return edge if edge > 0 else 0.0
+
+
+@kernel
+def _is_beyond(log_distance: float, args: tuple[Sizes, float]) -> bool:
+    return _node_on_branch(args[0], -1 - math.exp(log_distance)).rho.real <= args[1]
+
+
+@kernel
+def _ascend_to(sizes: Sizes, rho: float) -> Node:
+    """Return the real node at ρ below all −η, or at the upper edge of the spectrum if that comes first."""
+    return _node_on_branch(sizes, -1 - math.exp(bisect(_is_beyond, 200.0, -35.0, (sizes, rho), 58)))
 
 
 @kernel
@@ -295,6 +328,19 @@ def _fill_contours(
         for j in range(NODES):
             node = _follow(sizes, node, HYPERBOLA[j] * (1 / starts[c]) + offset)
             _store(node, nodes[c, j])
+
+
+@kernel
+def _fill_path(sizes: Sizes, start_rho: complex, start_kappa: complex, rho: np.ndarray, nodes: np.ndarray) -> None:
+    node = _solve_from(sizes, start_rho, start_kappa)
+    for j in range(len(rho)):
+        if not math.isnan(node.rho.real):
+            guess = node.kappa + node.kappa_slope * (rho[j] - node.rho)
+            node = _follow(sizes, node, rho[j])
+            # Newton's tolerance grows with its travel, and an FFT magnifies what is left.
+            if magnitude(node.kappa - guess) > 1e-4 * magnitude(node.kappa):
+                node = _solve_from(sizes, rho[j], node.kappa)
+        _store(node, nodes[j])
 
 
 @kernel

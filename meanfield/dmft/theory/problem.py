@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...models.spectrum import Spectrum
 from ..model import Regression
-from .modes import COUNT, EIGENVALUE, POWER, RANK, compressed_modes, largest_eigenvalue
+from .modes import COUNT, EIGENVALUE, POWER, RANK, compressed_modes, largest_eigenvalue, table_clear_of
 
 SHORTEST_TIME, LONGEST_TIME = 1e-60, 1e60
 SMALLEST_RIDGE = 1e-280
@@ -38,6 +39,11 @@ class Problem(NamedTuple):
         return float(self.table[POWER].sum()) + self.null_power
 
 
+def clock_of(model: Regression) -> float:
+    """Return the natural time that passes in one unit of the model's time."""
+    return largest_eigenvalue(model.spectrum) * (model.samples if model.reduction == "sum" else 1.0)
+
+
 def natural_problem(
     model: Regression, times: np.ndarray, counts: np.ndarray | None = None
 ) -> tuple[Problem, np.ndarray]:
@@ -46,8 +52,7 @@ def natural_problem(
     The problem's modes also serve the sample `counts`, if given.
     """
     spectrum = model.spectrum
-    unit = largest_eigenvalue(spectrum)
-    clock = unit * (model.samples if model.reduction == "sum" else 1.0)
+    unit, clock = largest_eigenvalue(spectrum), clock_of(model)
     longest = float(times.max(initial=0.0, where=times < math.inf))
     if longest * clock > LONGEST_TIME:
         raise ValueError(f"times must be at most {LONGEST_TIME / clock:g} for this model, or inf; got {longest:g}")
@@ -83,6 +88,13 @@ def natural_problem(
         error_unit,
     )
     return problem, natural
+
+
+def with_table_clear_of(problem: Problem, spectrum: Spectrum, poles: np.ndarray) -> Problem:
+    """Return the problem with nodes that serve these values of −κ, and no others."""
+    table = table_clear_of(spectrum, poles)
+    table[POWER] /= problem.error_unit
+    return problem._replace(table=table)
 
 
 def natural_rates(model: Regression, unit: float, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -5,10 +5,11 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...models.optimizer import GradientDescent
 from ...numerics import laplace
 from ...numerics.laplace import NODES, SETTLED
-from ...validation import check_axis, check_size, check_type
-from ..model import MOST_MATRIX_TIMES, MOST_STORED_VALUES, Regression
+from ...validation import check_size, check_type
+from ..model import MOST_MATRIX_TIMES, MOST_STORED_VALUES, Regression, times_of
 from ..results import OrderParameters
 from .flow import Solved, batches, moving, solve_contours, thermal_transforms
 from .nodes import FREE_ROWS, KAPPA, spectral_gap
@@ -18,7 +19,7 @@ from .problem import LONGEST_TIME, SHORTEST_TIME, Problem, natural_problem
 _MODES_AT_ONCE = 8192
 
 
-def order_parameters(model: Regression, times: ArrayLike) -> OrderParameters:
+def order_parameters(model: Regression, times: ArrayLike | GradientDescent) -> OrderParameters:
     """Return the correlation, response, memory and noise of the effective dynamics, and the mean of each mode.
 
     With v = teacher − weights, every mode obeys ::
@@ -31,8 +32,9 @@ def order_parameters(model: Regression, times: ArrayLike) -> OrderParameters:
     Parameters
     ----------
     model : Regression
-    times : float or array_like
-        inf is allowed if the dynamics comes to rest at an exponential rate, as it does with any ridge.
+    times : float, array_like or GradientDescent
+        inf is allowed if the dynamics comes to rest at an exponential rate, as it does with any ridge. An optimizer
+        must have a constant rate; the kernels are then matrices over its steps, with K = 1 + memory.
 
     Returns
     -------
@@ -46,8 +48,13 @@ def order_parameters(model: Regression, times: ArrayLike) -> OrderParameters:
     array([1.252536, 0.249671])
     """
     check_type("model", model, Regression)
-    times = check_axis("times", times, most=MOST_MATRIX_TIMES)
+    optimizer = times if isinstance(times, GradientDescent) else None
+    times = times_of(times, MOST_MATRIX_TIMES)
     check_size("the number of times × modes", times.size * len(model.spectrum.eigenvalues), MOST_STORED_VALUES)
+    if optimizer:
+        from .steps.two_steps import step_order_parameters
+
+        return OrderParameters(model=model, times=times, optimizer=optimizer, **step_order_parameters(model, optimizer))
     distinct, place = np.unique(times, return_inverse=True)
     problem, natural = natural_problem(model, distinct)
     gap = spectral_gap(problem)

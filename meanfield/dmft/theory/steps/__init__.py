@@ -1,0 +1,1 @@
+"""The errors after each step of gradient descent."""

@@ -1,0 +1,114 @@
+"""Laying out what a function returned on a grid as labeled arrays."""
+
+import numbers
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from .base import Result
+from .storage import Variables
+
+FAILURE = "failure"
+
+
+def labels(values: Sequence[Any]) -> np.ndarray:
+    """Return numbers and text as they are, and other values by their names."""
+    if all(isinstance(one, numbers.Real) for one in values) or all(isinstance(one, str) for one in values):
+        return np.array(values)
+    return np.array([one if isinstance(one, str) else getattr(one, "__name__", None) or repr(one) for one in values])
+
+
+def variables_of(value: Any, axes: Collection[str]) -> Variables:
+    """Return one cell's value as named arrays. A name that an axis has taken gets the prefix ``result_``."""
+    variables = _named_arrays(value)
+    taken = {*axes, FAILURE}
+
+    def free(name: str) -> str:
+        return f"result_{name}" if name in taken else name
+
+    return {free(name): (tuple(map(free, dims)), array) for name, (dims, array) in variables.items()}
+
+
+def _named_arrays(value: Any, name: str = "value") -> Variables:
+    if isinstance(value, Result):
+        variables = value.variables()
+        if np.ndim(getattr(value, value.axis)) == 0:
+            variables = _without(variables, (value.axis, f"other_{value.axis}"))
+        fitted = {key: ((), np.array(one)) for key, one in value.settings().items() if isinstance(one, float)}
+        return variables | fitted
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, Mapping):
+        variables = {}
+        for key, one in value.items():
+            inner = _named_arrays(one, str(key))
+            prefix = f"{key}_" if isinstance(one, Result | Mapping) or hasattr(one, "_asdict") else ""
+            variables |= {
+                prefix + part: (tuple(prefix + dim for dim in dims), array) for part, (dims, array) in inner.items()
+            }
+        return variables
+    array = np.asarray(np.nan if value is None else value)
+    if array.dtype == object and isinstance(value, numbers.Real):
+        array = np.array(float(value))
+    if array.dtype.kind not in "biufcU":
+        raise TypeError(
+            f"function must return numbers, text, arrays, a dict or a result; {name} is a {type(value).__name__}"
+        )
+    return {name: (tuple(f"{name}_dim_{i}" for i in range(array.ndim)), array.copy())}
+
+
+def _without(variables: Variables, single: tuple[str, ...]) -> Variables:
+    """Drop dimensions of length 1 that stand for an axis given as a number."""
+    return {
+        name: (
+            tuple(dim for dim in dims if dim not in single),
+            array.squeeze(tuple(i for i, dim in enumerate(dims) if dim in single)),
+        )
+        for name, (dims, array) in variables.items()
+    }
+
+
+def stack(cells: Sequence[Variables | None], coordinates: Variables) -> Variables:
+    """Join the cells, given in row-major order, along the coordinates that have a dimension.
+
+    What a cell lacks is NaN, or empty text. An axis of the cells' own that differs between them becomes a variable
+    along ``<axis>_index``.
+    """
+    outer = tuple(name for name, (dims, _) in coordinates.items() if dims)
+    shape = tuple(len(coordinates[name][1]) for name in outer)
+    found: dict[str, dict[int, np.ndarray]] = {}
+    dims_of: dict[str, tuple[str, ...]] = {}
+    sizes: dict[str, int] = {}
+    for place, cell in enumerate(cells):
+        for name, (dims, array) in (cell or {}).items():
+            if dims_of.setdefault(name, dims) != dims:
+                raise ValueError(f"{name} must have the same dimensions in every cell, got {dims_of[name]} and {dims}")
+            found.setdefault(name, {})[place] = array
+            for dim, size in zip(dims, array.shape, strict=True):
+                sizes[dim] = max(sizes.get(dim, 0), size)
+    if not found:
+        return {"value": (outer, np.full(shape, np.nan))}
+
+    own = {name: next(iter(found[name].values())) for name, dims in dims_of.items() if dims == (name,)}
+    shared = {
+        name: first for name, first in own.items() if all(np.array_equal(first, one) for one in found[name].values())
+    }
+    variables: Variables = {name: ((name,), first) for name, first in shared.items()}
+    for name, arrays in found.items():
+        if name not in shared:
+            inner = tuple(sizes[dim] for dim in dims_of[name])
+            dims = tuple(f"{dim}_index" if dim in own and dim not in shared else dim for dim in dims_of[name])
+            variables[name] = (outer + dims, _padded(arrays, len(cells), inner).reshape(shape + inner))
+    return variables
+
+
+def _padded(arrays: dict[int, np.ndarray], count: int, shape: tuple[int, ...]) -> np.ndarray:
+    kinds = {array.dtype for array in arrays.values()}
+    text = any(kind.kind == "U" for kind in kinds)
+    if len(arrays) == count and all(array.shape == shape for array in arrays.values()):
+        return np.array(list(arrays.values()))
+    joined = np.full((count, *shape), "" if text else np.nan, dtype=np.result_type(*kinds, float))
+    for place, array in arrays.items():
+        joined[place : place + 1][(..., *(slice(size) for size in array.shape))] = array
+    return joined
