@@ -43,7 +43,8 @@ def solvers():
         "`order_parameters`, 1000 steps, N = 100",
         best_time(lambda: mf.dmft.order_parameters(small, optimizer(1000, 0.9, 0.1))),
     )
-    first = "import meanfield as mf; mf.dmft.solve(mf.dmft.Regression(mf.Spectrum.power_law(1.5), 100), mf.GradientDescent(1e-3, 1000))"
+    first = "import meanfield as mf; model = mf.dmft.Regression(mf.Spectrum.power_law(1.5), 100)\n"
+    first += "mf.dmft.solve(model, mf.GradientDescent(1e-3, 1000))"
     report("import and first `solve` of steps in a new process", fresh_process(first))
 
 

@@ -41,6 +41,7 @@ def power_laws(figure: "Figure", effort: Effort) -> list[Table]:
             tables.append(table(a=a, b=b, resource=resource, size=sizes, theory=errors, power_law=law))
     for ax, resource, law in zip(axes, curves, ("(b − 1)/a", "min(b − 1, 2a)", "min(b − 1, a)"), strict=True):
         plots.finish_log_axes(ax, resource, "test_error" if ax is axes[0] else "").set_title(f"dotted: slope −{law}")
+    axes[0].set_ylim(1e-10, 10)
     return tables
 
 
@@ -69,7 +70,9 @@ def double_descent(figure: "Figure", effort: Effort) -> list[Table]:
         plots.draw_points(by_samples, marked, mean, stderr, color=f"C{i}")
         tables.append(table(panel="samples", samples=counts, times=stop, theory=theory_errors[:, i]))
         tables.append(table(panel="samples", samples=marked, times=stop, simulation=mean, stderr=stderr))
-    plots.finish_log_axes(by_time, "times", "test_error").set_title("60 fast and 20 slow modes")
+    plots.finish_log_axes(by_time, "times", "test_error").set(
+        title="60 fast and 20 slow modes", yscale="linear", ylim=(0, 1.8)
+    )
     plots.finish_log_axes(by_samples, "samples", "test_error").set_title("50 random features, noisy labels")
     figure.suptitle("lines: theory; points: simulation")
     return tables
@@ -141,7 +144,7 @@ def sgd_on_digits(figure: "Figure", effort: Effort) -> list[Table]:
         Regression(spectrum, 300, ridge=1e-4, reduction="mean"),
         np.unique(np.geomspace(1, steps, 36).astype(int)),
     )
-    theory, runs = dmft.solve(model, optimizer), effort.pick(trial=4, quick=300, full=10_000)
+    theory, runs = dmft.solve(model, optimizer), effort.pick(trial=4, quick=200, full=10_000)
     found = dmft.simulate(model, optimizer, runs, rng=0, n_jobs=effort.n_jobs, cache=effort.cache)
     for i, name in enumerate(("test_error", "train_error")):
         mean, stderr = getattr(found, name), getattr(found, f"{name}_stderr")

@@ -27,6 +27,7 @@ class ConstantRate:
         self.gap = -np.expm1(self.circle.log_points)  # 1 − x
         self.z = (1 - training.momentum * (1 - self.gap)) * self.gap / (self.rate * (1 - self.gap))
         self.transforms = transforms_along(training, self.z)
+        self._around = self.circle.around(np.stack([self.transforms.kappa, self.transforms.unlearned / self.gap]))
 
     def series(self, values: np.ndarray) -> np.ndarray:
         """Return the coefficients of x times a function, which may then have a pole at 0."""
@@ -36,8 +37,6 @@ class ConstantRate:
 
     def mode_means(self, eigenvalues: np.ndarray) -> np.ndarray:
         """Return the share of each mode's teacher that is left after each step, indexed [mode, step]."""
-        if not hasattr(self, "_around"):
-            self._around = self.circle.around(np.stack([self.transforms.kappa, self.transforms.unlearned / self.gap]))
         return self.circle.coefficients(mode_transforms(eigenvalues, *self._around), self.steps + 1)
 
     def bias(self) -> np.ndarray:
