@@ -8,6 +8,9 @@ if TYPE_CHECKING:
     from . import dmft as dmft
     from . import hciz as hciz
     from . import replica as replica
+    from .equations.interface import Equations as Equations
+    from .equations.iteration import fixed_point as fixed_point
+    from .equations.means import gaussian_mean as gaussian_mean
     from .errors import ConvergenceError as ConvergenceError
     from .errors import FiniteSizeWarning as FiniteSizeWarning
     from .models.activation import Activation as Activation
@@ -24,12 +27,15 @@ _HOMES = {
     "Activation": ".models.activation",
     "Atoms": ".models.readouts",
     "ConvergenceError": ".errors",
+    "Equations": ".equations.interface",
     "FiniteSizeWarning": ".errors",
     "GradientDescent": ".models.optimizer",
     "Spectrum": ".models.spectrum",
     "compare": ".results.comparison",
     "dmft": "",
     "finite_size_scaling": ".results.scaling",
+    "fixed_point": ".equations.iteration",
+    "gaussian_mean": ".equations.means",
     "replica": "",
     "sweep": ".sweeps",
     "hciz": "",

@@ -8,13 +8,13 @@ import numpy as np
 from .jit import inlined, summing_kernel
 
 NODES = 16
-_POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(NODES)
+POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(NODES)
 _ORDERS = np.array([0, NODES - 6, NODES - 5, NODES - 2, NODES - 1])
 # Rows take values to Legendre coefficients: the mean, two from the middle and the last two.
 _TO_COEFFICIENTS = np.ascontiguousarray(
-    (np.polynomial.legendre.legvander(_POINTS, NODES - 1)[:, _ORDERS] * _WEIGHTS[:, None] * (_ORDERS + 0.5)).T
+    (np.polynomial.legendre.legvander(POINTS, NODES - 1)[:, _ORDERS] * _WEIGHTS[:, None] * (_ORDERS + 0.5)).T
 )
-_POINTS = (1 + _POINTS) / 2
+POINTS = (1 + POINTS) / 2
 # The most by which a panel's last coefficients may exceed the tolerance, if they decay fast.
 SMOOTH, WARY = 1e4, 1.0
 _ROUNDING = 1e-14
@@ -42,9 +42,9 @@ def integrate(
     finished = False
     for _ in range(_MOST_PANELS):
         for node in range(NODES):
-            values[-1, node] = low + width * (index + _POINTS[node])
+            values[-1, node] = low + width * (index + POINTS[node])
         fill(values, args)
-        if _add_if_resolved(values, width, tolerances, totals, credit):
+        if add_if_resolved(values, width, tolerances, totals, credit):
             index += 1
             while depth > 0 and index % 2 == 0:
                 depth, index, width = depth - 1, index // 2, 2 * width
@@ -66,9 +66,10 @@ def smooth_step(position: float, low: float, high: float) -> tuple[float, float]
 
 
 @summing_kernel
-def _add_if_resolved(
+def add_if_resolved(
     values: np.ndarray, width: float, tolerances: np.ndarray, totals: np.ndarray, credit: float
 ) -> bool:
+    """Add one panel of `integrate` to the totals if it is resolved, and return whether it was."""
     for row in range(len(totals)):
         size = first = second = third = fourth = 0.0
         for node in range(NODES):

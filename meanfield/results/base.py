@@ -1,6 +1,7 @@
 """What every result can do: print briefly, convert and save."""
 
 import dataclasses
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -15,8 +16,28 @@ if TYPE_CHECKING:
 _Array = np.ndarray | np.number | np.str_
 
 
+class Storable(ABC):
+    """Arrays and settings that can be converted and saved."""
+
+    @abstractmethod
+    def variables(self) -> storage.Variables:
+        """Return each array with the names of its dimensions."""
+
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """Return all that is not an array: the model, the seed and the options."""
+
+    def to_xarray(self) -> "xarray.Dataset":
+        """Return the arrays as a dataset whose JSON attribute ``meanfield`` holds the model, seed and version."""
+        return storage.to_dataset(self.variables(), self.settings())
+
+    def save(self, path: PathLike) -> None:
+        """Write a ``.nc`` file with everything, or a ``.csv`` table without single runs and settings."""
+        storage.save(path, self.variables(), self.settings())
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Result:
+class Result(Storable):
     """Named arrays along one axis, and the model that they describe.
 
     `axis` names the attribute that holds the axis. Every array lies along it; `dimensions` names any further ones.
@@ -27,14 +48,6 @@ class Result:
     dimensions: ClassVar[dict[str, tuple[str, ...]]] = {}
     other_axes: ClassVar[tuple[str, ...]] = ()
     """Arrays that label such a further dimension."""
-
-    def to_xarray(self) -> "xarray.Dataset":
-        """Return the arrays as a dataset whose JSON attribute ``meanfield`` holds the model, seed and version."""
-        return storage.to_dataset(self.variables(), self.settings())
-
-    def save(self, path: PathLike) -> None:
-        """Write a ``.nc`` file with everything, or a ``.csv`` table without single runs and settings."""
-        storage.save(path, self.variables(), self.settings())
 
     @property
     def axis_label(self) -> str:
@@ -48,12 +61,10 @@ class Result:
         return {name: value for name, value in self._fields().items() if isinstance(value, _Array)}
 
     def settings(self) -> dict[str, Any]:
-        """Return all that is not an array: the model, the seed and the options."""
         plain = {name: value for name, value in self._fields().items() if not isinstance(value, _Array | None)}
         return {"result": type(self).__name__, "seed": None, **plain}
 
     def variables(self) -> storage.Variables:
-        """Return each array with the names of its dimensions."""
         points = np.atleast_1d(getattr(self, self.axis))
         variables: storage.Variables = {self.axis: ((self.axis,), points)}
         variables.update({name: self._variable(name, array) for name, array in self._arrays().items()})

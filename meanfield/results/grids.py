@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .base import Result
+from .base import Result, Storable
 from .storage import Variables
 
 FAILURE = "failure"
@@ -31,9 +31,9 @@ def variables_of(value: Any, axes: Collection[str]) -> Variables:
 
 
 def _named_arrays(value: Any, name: str = "value") -> Variables:
-    if isinstance(value, Result):
+    if isinstance(value, Storable):
         variables = value.variables()
-        if np.ndim(getattr(value, value.axis)) == 0:
+        if isinstance(value, Result) and np.ndim(getattr(value, value.axis)) == 0:
             variables = _without(variables, (value.axis, f"other_{value.axis}"))
         fitted = {key: ((), np.array(one)) for key, one in value.settings().items() if isinstance(one, float)}
         return variables | fitted
@@ -43,7 +43,7 @@ def _named_arrays(value: Any, name: str = "value") -> Variables:
         variables = {}
         for key, one in value.items():
             inner = _named_arrays(one, str(key))
-            prefix = f"{key}_" if isinstance(one, Result | Mapping) or hasattr(one, "_asdict") else ""
+            prefix = f"{key}_" if isinstance(one, Storable | Mapping) or hasattr(one, "_asdict") else ""
             variables |= {
                 prefix + part: (tuple(prefix + dim for dim in dims), array) for part, (dims, array) in inner.items()
             }
@@ -110,5 +110,5 @@ def _padded(arrays: dict[int, np.ndarray], count: int, shape: tuple[int, ...]) -
         return np.array(list(arrays.values()))
     joined = np.full((count, *shape), "" if text else np.nan, dtype=np.result_type(*kinds, float))
     for place, array in arrays.items():
-        joined[place : place + 1][(..., *(slice(size) for size in array.shape))] = array
+        joined[(slice(place, place + 1), *(slice(size) for size in array.shape))] = array
     return joined

@@ -60,7 +60,7 @@ def to_columns(variables: Variables) -> dict[str, np.ndarray]:
         if RUN in dims or dims == (name,):
             continue
         if dims not in blocks:
-            places = zip(dims, np.indices(array.shape).reshape(len(dims), -1), strict=True)
+            places = zip(dims, np.indices(array.shape).reshape(len(dims), array.size), strict=True)
             blocks[dims] = {dim: variables[dim][1][index] if dim in variables else index for dim, index in places}
         blocks[dims][name] = array.ravel()
     return stack_tables(list(blocks.values()))

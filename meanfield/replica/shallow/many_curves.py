@@ -5,7 +5,6 @@ Each set of specialized amplitudes has its own curves. A point is their log fiel
 
 import math
 from collections.abc import Iterator
-from functools import partial
 from itertools import pairwise, product
 
 import numpy as np
@@ -41,7 +40,7 @@ def traced_segments(system: System, classes: np.ndarray, low: float, high: float
         family = _Family(system, classes, active)
         path = family.trace(point, bounds, stable_only)
         paths.setdefault(active, []).append(path)
-        for stretch in split_at_folds(partial(_log_alphas, path), path.places, path.points[:, -1]):
+        for stretch in split_at_folds(path.parameters, path.places, path.points[:, -1]):
             found, births = family.cut(path, stretch)
             # Two paths share a segment if one runs on through an unstable stretch at which the other stopped.
             found = [one for one in found if not any(_is_same(one, other, low, high) for other in segments)]
@@ -59,10 +58,6 @@ def _is_same(first: Segment, second: Segment, low: float, high: float) -> bool:
         return False
     middle = np.array([ends.mean()])
     return bool(np.abs(first.states(middle) - second.states(middle)).max() < 1e-7)
-
-
-def _log_alphas(path: Path, places: np.ndarray) -> np.ndarray:
-    return np.array([path.at(place)[-1] for place in places])
 
 
 def _iterated_seeds(system: System, classes: np.ndarray, log_alphas: np.ndarray) -> Iterator[Seed]:
@@ -141,14 +136,8 @@ class _Family:
     def cut(self, path: Path, stretch: Stretch) -> tuple[list[Segment], list[tuple[Seed, bool]]]:
         """Cut a stretch where an amplitude changes its stability. Also return the curves that are born there."""
 
-        def point_with(log_alpha: float) -> np.ndarray:
-            k = min(max(int(np.searchsorted(stretch.parameters, log_alpha)), 1), len(stretch.places) - 1)
-            if not stretch.parameters[k - 1] + 1e-13 < log_alpha < stretch.parameters[k] - 1e-13:
-                return path.at(stretch.places[np.abs(stretch.parameters - log_alpha).argmin()])
-            return path.at(root_between(lambda place: path.at(place)[-1] - log_alpha, *stretch.places[k - 1 : k + 1]))
-
         def states(log_alphas: np.ndarray) -> np.ndarray:
-            log_fields = np.array([self.log_fields(point_with(value)) for value in log_alphas])
+            log_fields = np.array([self.log_fields(path.where(stretch, value)) for value in log_alphas])
             return atoms.states_of(self.system, self.classes, log_fields)
 
         growing = np.array([self.growth(path.at(place)) > 0 for place in stretch.places])
@@ -164,7 +153,7 @@ class _Family:
             (stretch.parameters[-1], FOLD if stretch.folds[1] else None),
         ]
         segments = [
-            Segment(low, high, self.is_stable(point_with((low + high) / 2)), (first, last), states)
+            Segment(low, high, self.is_stable(path.where(stretch, (low + high) / 2)), (first, last), states)
             for (low, first), (high, last) in pairwise(cuts)
         ]
         births = [(self._born(*onset), segments[i].stable or segments[i + 1].stable) for i, onset in enumerate(onsets)]

@@ -1,0 +1,1 @@
+"""From SymPy to a tape of instructions, and the compiled machine that runs any tape."""

@@ -1,0 +1,228 @@
+"""The two quadrature rules. Each call takes in the integrands' last values, and places the points for the next.
+
+A smooth, gentle integrand gets the trapezoid rule, checked by its spectrum. Any other gets adaptive panels, with edges
+at its kinks and graded toward its steep places.
+"""
+
+import math
+
+import numpy as np
+
+from ...numerics.jit import kernel, summing_kernel
+from ...numerics.quadrature import NODES, POINTS, SMOOTH, WARY, add_if_resolved, smooth_step
+from .features import ROOT, STEEPNESS, merged
+from .groups import FARTHEST, REACH, TOLERANCE, Group, place_points
+from .instructions import LANES
+from .tape import STATUS
+
+# Rows of an array of sums, which has a column per integrand.
+TOTAL, _SIZE, _COSINE, _SINE, _LEFT, _RIGHT, _PEAK, _ALLOWED = range(8)
+SUM_ROWS = 8
+UNSUITED = -1
+
+# For each spacing: the points and the weights. The waves have 0.45 periods per point.
+_PER_UNIT = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 18, 24])
+_INDEX = np.arange(2 * int(REACH) * _PER_UNIT[-1] + 1)
+_POINTS = _INDEX / _PER_UNIT[:, None] - REACH
+_WEIGHTS = np.exp(-np.minimum(_POINTS**2, 100) / 2) / (math.sqrt(2 * math.pi) * _PER_UNIT[:, None])
+_WAVES = np.array([np.cos(0.9 * np.pi * _INDEX), np.sin(0.9 * np.pi * _INDEX)])
+
+_EDGES = np.array([-REACH, -6, -3.5, -1.5, 0, 1.5, 3.5, 6, REACH])
+QUEUE = 2048
+_MOST_PANELS = 6000
+# A rule's state: the trapezoid's spacing and next point; the queue's ends, the panels in flight, and the two reaches.
+_LEVEL, _FIRST, _HEAD, _TAIL, _PLACED, _FROM, _TO = range(7)
+STATE = 7
+
+
+@summing_kernel
+def step_trapezoid(
+    tape: np.ndarray,
+    registers: np.ndarray,
+    group: Group,
+    steepest: float,
+    lanes: int,
+    state: np.ndarray,
+    sums: np.ndarray,
+) -> int:
+    """Return the number of lanes to evaluate next, 0 once the totals are resolved, or UNSUITED."""
+    level, first = state[_LEVEL], state[_FIRST]
+    if lanes == 0:
+        level = first = 0
+        while level < len(_PER_UNIT) and _PER_UNIT[level] < 4.4 * steepest + 0.7:
+            level += 1
+    else:
+        is_last, is_resolved = first + lanes > 2 * REACH * _PER_UNIT[level], True
+        weights, cosines, sines = _WEIGHTS[level, first:], _WAVES[0, first:], _WAVES[1, first:]
+        for k in range(sums.shape[1]):
+            source, total, size, cosine, sine = np.uint64(tape[group.outputs + k, 0]), 0.0, 0.0, 0.0, 0.0
+            for i in range(lanes):
+                term = weights[i] * registers[source, i]
+                total, size = total + term, size + abs(term)
+                cosine, sine = cosine + term * cosines[i], sine + term * sines[i]
+            if first:
+                total, size = total + sums[TOTAL, k], size + sums[_SIZE, k]
+                cosine, sine = cosine + sums[_COSINE, k], sine + sums[_SINE, k]
+            else:
+                sums[_LEFT, k] = abs(weights[0] * registers[source, 0])
+            sums[TOTAL, k], sums[_SIZE, k], sums[_COSINE, k], sums[_SINE, k] = total, size, cosine, sine
+            ends = sums[_LEFT, k] + abs(weights[lanes - 1] * registers[source, lanes - 1])
+            if is_last and not ends <= 0.1 * TOLERANCE * size < math.inf:
+                return UNSUITED
+            # The error is the spectrum at one period per point, so below the square of this.
+            is_resolved = is_resolved and abs(cosine) + abs(sine) <= 1e-6 * size
+        if is_last and is_resolved:
+            return 0
+        level, first = (level + 2, 0) if is_last else (level, first + lanes)
+    if level >= len(_PER_UNIT):
+        return UNSUITED
+    state[_LEVEL], state[_FIRST] = level, first
+    return place_points(
+        registers, group, _POINTS[level], first, min(first + LANES, 2 * int(REACH) * _PER_UNIT[level] + 1)
+    )
+
+
+@kernel
+def _push(queue: np.ndarray, state: np.ndarray, low: float, high: float, start: float, width: float) -> None:
+    """Queue the part of the panel from `low` to `high` that begins at the share `start`."""
+    slot = state[_TAIL] % QUEUE
+    queue[slot, 0], queue[slot, 1], queue[slot, 2], queue[slot, 3] = low, high, start, width
+    state[_TAIL] += 1
+
+
+@kernel
+def _push_span(queue: np.ndarray, state: np.ndarray, edges: np.ndarray, features: np.ndarray, count: int) -> None:
+    more, size = np.empty(66 * count), 0
+    for k in range(count):
+        center, width, offset = features[ROOT, k], max(2 / features[STEEPNESS, k], 1e-15), 0.0
+        while abs(offset) < 1:
+            more[size] = center + offset
+            size += edges[0] < center + offset < edges[-1]
+            offset, width = (-offset, 3 * width) if offset > 0 else (width, width)
+    edges = merged(edges, more, size)
+    for j in range(1, len(edges)):
+        _push(queue, state, edges[j - 1], edges[j], 0.0, 1.0)
+
+
+@kernel
+def _take_panels(
+    tape: np.ndarray,
+    registers: np.ndarray,
+    group: Group,
+    rounding: float,
+    credit: float,
+    state: np.ndarray,
+    queue: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+) -> bool:
+    """Add the panels in flight to the totals, or queue their halves. Return whether all values were finite."""
+    values = np.empty((state[_PLACED], sums.shape[1], NODES))
+    noise = np.zeros((state[_PLACED], sums.shape[1]))
+    for panel in range(state[_PLACED]):
+        slot = (state[_HEAD] + panel) % QUEUE
+        low, high, start, width = queue[slot, 0], queue[slot, 1], queue[slot, 2], queue[slot, 3]
+        for k in range(sums.shape[1]):
+            row, size = group.outputs + k, 0.0
+            for i in range(NODES):
+                lane = NODES * panel + i
+                value = registers[tape[row, 0], lane]
+                term = values[panel, k, i] = value * weights[lane]
+                size, sums[_PEAK, k] = size + abs(term), max(sums[_PEAK, k], abs(value))
+                if tape[row, 3] and value != 0:
+                    lost = abs(term * registers[tape[row, 4], lane] / registers[tape[row, 3], lane])
+                    noise[panel, k] = max(noise[panel, k], lost * width)
+            if not size < math.inf:
+                registers[STATUS, 0] += size == math.inf or width < 1e-4  # else the integrand itself is undefined
+                return False
+            sums[_SIZE, k] = max(sums[_SIZE, k], size * width / NODES)
+            if low == state[_FROM] and start == 0:
+                sums[_LEFT, k] = abs(values[panel, k, 1]) / (high - low)
+            if high == state[_TO] and start + width == 1:
+                sums[_RIGHT, k] = abs(values[panel, k, NODES - 2]) / (high - low)
+    for panel in range(state[_PLACED]):
+        slot = (state[_HEAD] + panel) % QUEUE
+        for k in range(sums.shape[1]):
+            floor = noise[panel, k] + tape[group.outputs + k, 2] * min(sums[_PEAK, k], 1.0)
+            sums[_ALLOWED, k] = (TOLERANCE + rounding) * sums[_SIZE, k] + 2e-16 * floor + 1e-305
+        if not add_if_resolved(values[panel], queue[slot, 3], sums[_ALLOWED], sums[TOTAL], credit):
+            for half in range(2):
+                _push(
+                    queue,
+                    state,
+                    queue[slot, 0],
+                    queue[slot, 1],
+                    queue[slot, 2] + half * queue[slot, 3] / 2,
+                    queue[slot, 3] / 2,
+                )
+    state[_HEAD] += state[_PLACED]
+    return True
+
+
+@kernel
+def _has_faded(sums: np.ndarray, end: int, reach: float, features: np.ndarray, count: int) -> bool:
+    """Return whether nothing is left past an end. A small integral may yet have all its weight at a far feature."""
+    more_to_come = False
+    for k in range(count):
+        more_to_come = more_to_come or features[ROOT, k] / reach >= 1
+    for k in range(sums.shape[1]):
+        if sums[end, k] > TOLERANCE * sums[_SIZE, k] or (
+            more_to_come and sums[_SIZE, k] < 1e-6 * max(sums[_PEAK, k], 1)
+        ):
+            return False
+    return True
+
+
+@kernel
+def step_panels(
+    tape: np.ndarray,
+    registers: np.ndarray,
+    group: Group,
+    features: np.ndarray,
+    count: int,
+    unbounded: bool,
+    size: float,
+    state: np.ndarray,
+    queue: np.ndarray,
+    weights: np.ndarray,
+    sums: np.ndarray,
+    is_first: bool,
+) -> int:
+    """Return the number of lanes to evaluate next, or 0 once the totals are resolved or NaN.
+
+    `size` is that of the arguments within the integrands, whose rounding errors limit the tolerance.
+    """
+    rounding, credit, failed = 2e-16 * min(size, 1e6), WARY if unbounded else SMOOTH, False
+    if is_first:
+        sums.fill(0.0)
+        state[_HEAD], state[_TAIL], state[_FROM], state[_TO] = 0, 0, -int(REACH), int(REACH)
+        _push_span(queue, state, _EDGES.copy(), features, count)
+    elif not _take_panels(tape, registers, group, rounding, credit, state, queue, weights, sums):
+        sums.fill(math.nan)
+        return 0
+    for side in range(2 if state[_HEAD] == state[_TAIL] else 0):
+        reach, span = float(state[_FROM + side]), np.empty(2)
+        if not _has_faded(sums, _LEFT + side, reach, features, count):
+            failed = failed or abs(reach) >= FARTHEST
+            state[_FROM + side] += 8 * side - 4
+            span[side], span[1 - side] = state[_FROM + side], reach
+            _push_span(queue, state, span, features, count)
+    waiting = state[_TAIL] - state[_HEAD]
+    if (
+        failed
+        or waiting > QUEUE - 32
+        or state[_TAIL] > _MOST_PANELS
+        or (waiting and queue[state[_HEAD] % QUEUE, 3] < 1e-15)
+    ):
+        registers[STATUS, 0] += 1
+        sums.fill(math.nan)
+        return 0
+
+    state[_PLACED] = min(waiting, LANES // NODES)
+    for lane in range(NODES * state[_PLACED]):
+        slot = (state[_HEAD] + lane // NODES) % QUEUE
+        low, high, share = queue[slot, 0], queue[slot, 1], queue[slot, 2] + queue[slot, 3] * POINTS[lane % NODES]
+        z, stretch = smooth_step(share, low, high) if unbounded else (low + (high - low) * share, high - low)
+        registers[group.variable, lane] = group.deviation * z
+        weights[lane] = stretch * math.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
+    return NODES * state[_PLACED]

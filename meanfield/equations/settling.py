@@ -1,0 +1,195 @@
+"""From a start to one solution.
+
+The search follows the flow dx/dt = residual by implicit steps that grow into Newton's, so it ends where damped
+iteration would. A program's outputs are the n residuals, their Jacobian by rows, and margins that must not be negative.
+"""
+
+import math
+
+import numpy as np
+
+from ..numerics.jit import inlined, kernel
+from .compiler.instructions import LANES
+from .compiler.machine import evaluate
+
+SOLVED, BAD_START, STUCK = range(3)
+MOST_STEPS, FULL_EFFORT = 300, 1500
+_TOLERANCE = 1e-13
+_STEP, _NEWTON, _DEFECT, _POINT, _LEFT = range(5)
+
+
+@kernel
+def _largest(vector: np.ndarray, n: int) -> float:
+    size = 0.0
+    for i in range(n):
+        size = max(size, abs(vector[i])) if abs(vector[i]) < math.inf else math.inf
+    return size
+
+
+@kernel
+def _is_valid(out: np.ndarray, n: int) -> bool:
+    """Check the residuals and margins. A Jacobian that is not finite becomes that of a plain iteration."""
+    for i in range(n + n * n, len(out)):
+        if not out[i] >= 0:
+            return False
+    if _largest(out[n:], n * n) == math.inf:
+        for i in range(n * n):
+            out[n + i] = -1.0 if i % (n + 1) == 0 else 0.0
+    return _largest(out, n) < math.inf
+
+
+@kernel
+def _implicit_step(
+    out: np.ndarray, n: int, damping: float, force: np.ndarray, matrix: np.ndarray, step: np.ndarray
+) -> bool:
+    """Solve (damping − Jacobian) step = force. Return whether that goes with the flow, and not toward a repeller."""
+    for i in range(n):
+        least = 1e-15 * _largest(out[n + n * i :], n) + 1e-300  # serves directions in which nothing changes
+        for j in range(n):
+            matrix[i, j] = (damping + least) * (i == j) - out[n + n * i + j]
+        matrix[i, n] = force[i]
+    positive, along = True, 0.0
+    for k in range(n):
+        pivot = k
+        for i in range(k + 1, n):
+            pivot = i if abs(matrix[i, k]) > abs(matrix[pivot, k]) else pivot
+        positive ^= (pivot != k) ^ (matrix[pivot, k] < 0)
+        for j in range(k, n + 1):
+            matrix[k, j], matrix[pivot, j] = matrix[pivot, j], matrix[k, j]
+        for i in range(k + 1, n):
+            factor = matrix[i, k] / matrix[k, k]
+            for j in range(k + 1, n + 1):
+                matrix[i, j] -= factor * matrix[k, j]
+    for i in range(n - 1, -1, -1):
+        for j in range(i + 1, n):
+            matrix[i, n] -= matrix[i, j] * step[j]
+        along += force[i] * np.sign(matrix[i, n] / matrix[i, i]) * min(abs(matrix[i, n] / matrix[i, i]), 1e100)
+        step[i] = matrix[i, n] / matrix[i, i]
+    return positive and along >= 0
+
+
+@kernel
+def _is_within(step: np.ndarray, point: np.ndarray, relative: float, absolute: float) -> bool:
+    for i in range(len(step)):  # noqa: SIM110
+        if not abs(step[i]) <= relative * abs(point[i]) + absolute:
+            return False
+    return True
+
+
+@kernel
+def _move(values: np.ndarray, point: np.ndarray, step: np.ndarray, attempt: int, scale: float) -> bool:
+    """Set the next trial, and return whether it is new. Later attempts stop at or before 0, where domains often end."""
+    is_new = attempt == 0
+    for i in range(len(point)):
+        values[i] = point[i] + step[i]
+        if attempt and values[i] * np.sign(point[i]) <= 0:
+            values[i], is_new = 0.0 if attempt == 1 and abs(point[i]) < 1e-8 * scale else 1e-4 * point[i], True
+    return is_new
+
+
+@kernel
+def _is_predicted(
+    here: np.ndarray, there: np.ndarray, values: np.ndarray, damping: float, work: np.ndarray, matrix: np.ndarray
+) -> bool:
+    """Return whether the residual at the trial is about what the step assumed, measured as a distance."""
+    n = work.shape[1]
+    for i in range(n):
+        work[_DEFECT, i] = there[i] - damping * (values[i] - work[_POINT, i])
+    _implicit_step(here, n, damping, work[_DEFECT], matrix, work[_DEFECT])
+    return _largest(work[_DEFECT], n) <= 0.5 * _largest(work[_STEP], n)
+
+
+@kernel
+def _copy(source: np.ndarray, target: np.ndarray, n: int) -> None:
+    for i in range(n):
+        target[i] = source[i]
+
+
+@inlined
+def settle_stepwise(
+    tape: np.ndarray, register_count: int, values: np.ndarray, n: int, here: np.ndarray, follow_flow: bool, effort: int
+) -> tuple[int, int, float]:
+    """Move ``values[:n]`` to a solution, and fill `here` with the outputs there.
+
+    Without `follow_flow` the steps are Newton's, shortened, and unstable solutions attract too. `effort` bounds the
+    number of evaluations. Returns the outcome, the number of steps, and the length of the Newton step that remains.
+    """
+    registers, there = np.empty((register_count, LANES)), np.empty(len(here))
+    work, matrix = np.empty((5, n)), np.empty((n, n + 1))
+    step, newton, point = work[_STEP], work[_NEWTON], work[_POINT]
+    _copy(values, point, n)
+    evaluate(tape, values, registers, here)
+    outcome = STUCK if _is_valid(here, n) else BAD_START
+    start_size = _largest(point, n) if _largest(point, n) > 0 else 1.0
+    damping, size, scale, trust_newton, steps = 0.0, math.inf, start_size, True, 0
+    noise = 0.0
+    while outcome == STUCK and steps < MOST_STEPS:
+        _implicit_step(here, n, 0.0, here, matrix, newton)
+        before, size, scale = size, _largest(newton, n), max(start_size, _largest(point, n))
+        at_rounding = size <= 1e-7 * scale and size >= 0.9 * before and _largest(here, n) <= 1e-14 * scale
+        if _is_within(newton, point, _TOLERANCE, 1e-60 * scale) or at_rounding or 0.5 * before <= size <= 1e-11 * scale:
+            outcome = SOLVED
+            break
+        is_near = _is_within(newton, point, 0.1, 1e-9 * scale)
+        plain, share, accepted = not follow_flow or (is_near and trust_newton), 1.0, False
+        for _ in range(60):
+            if effort <= 0:
+                break
+            if plain or _implicit_step(here, n, damping, here, matrix, step):
+                for i in range(n if plain else 0):
+                    step[i] = share * newton[i]
+                valid = False
+                for attempt in range(3):
+                    if not valid and _move(values, point, step, attempt, scale):
+                        evaluate(tape, values, registers, there)
+                        valid, effort = _is_valid(there, n) and _largest(values, n) < math.inf, effort - 1
+                # A shortened Newton step should leave the rest of the residual.
+                for i in range(n if plain and share < 1 else 0):
+                    work[_LEFT, i] = there[i] - (1 - share) * here[i]
+                left = work[_LEFT] if plain and share < 1 else there
+                if valid and (
+                    size <= 1e-7 * scale or _is_predicted(here, left, values, 0.0 if plain else damping, work, matrix)
+                ):
+                    accepted = True
+                    break
+            if not follow_flow:
+                share /= 2
+            elif plain:
+                plain = trust_newton = False
+            else:
+                damping = 3 * damping if damping else 0.1 * max(_largest(here[n:], n * n), _largest(here, n) / scale)
+        if not accepted:
+            break
+        noise = max(_largest(here, n), _largest(there, n))
+        _copy(values, point, n)
+        _copy(there, here, len(here))
+        damping, steps = damping / 4, steps + 1
+
+    # Steps only approach a root at 0, and at a bifurcation rounding hides it long before. It is taken if it is as
+    # good as the point reached, and no residual that rounding could tell from 0 lies halfway.
+    small = 0.0
+    for i in range(n):
+        step[i] = point[i] if abs(point[i]) < 1e-4 * max(scale, 1.0) else 0.0
+        small = max(small, abs(step[i]))
+    for halves in range(1 if small > 1e-13 * scale else 2, 3 if small > 0 and outcome != BAD_START else 0):
+        for i in range(n):
+            values[i] = point[i] - 0.5 * halves * step[i]
+        evaluate(tape, values, registers, there)
+        allowed = min(_largest(here, n), 1e-14 * scale) if halves == 2 else max(2 * min(noise, 1e-14), 4e-16 * small)
+        if not (_is_valid(there, n) and _largest(there, n) <= allowed):
+            break
+        _implicit_step(there, n, 0.0, there, matrix, newton)
+        if halves == 2 and _largest(newton, n) <= 1e-11 * scale:
+            outcome, size = SOLVED, _largest(newton, n)
+            _copy(values, point, n)
+            _copy(there, here, len(here))
+    _copy(point, values, n)
+    return outcome, steps, size
+
+
+@kernel
+def settle(
+    tape: np.ndarray, register_count: int, values: np.ndarray, n: int, here: np.ndarray, follow_flow: bool, effort: int
+) -> tuple[int, int, float]:
+    """Run `settle_stepwise` in one compiled call."""
+    return settle_stepwise(tape, register_count, values, n, here, follow_flow, effort)

@@ -1,0 +1,304 @@
+"""Finding every curve of solutions that the starts lead to, cut where it folds, branches or changes its stability.
+
+A point holds asinh(unknown / its typical size), and then the parameter mapped so that its range is [0, 1].
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import combinations, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from ..errors import ConvergenceError
+from ..numerics.branches import Stretch, root_between, split_at_folds
+from ..numerics.continuation import Path, correct, trace
+from ..numerics.jit import kernel
+from .compiler.machine import evaluate
+from .compiler.program import UNRESOLVED
+from .settling import FULL_EFFORT, SOLVED
+from .system import System
+
+FOLD, BRANCH_POINT, INSTABILITY, LIMIT = "fold", "branch point", "instability", "limit"
+EDGE, CORNER, SINGULAR, INFINITY = "edge of the domain", "corner", "singular point", "infinity"
+MOST_CURVES = 200
+# Irregular, so that no start falls on a round critical value.
+_SHARES = np.r_[1.3e-3, (np.arange(7) + 0.537) / 7, 1 - 1.7e-3]
+_QUICK_EFFORT = 75
+_MARGIN, _FARTHEST, _SAME, _ROUNDING = 0.3, 24.0, 1e-4, 1e-9
+
+
+class Piece(NamedTuple):
+    """A part of a curve on which the parameter rises and the stability does not change."""
+
+    path: Path
+    stretch: Stretch
+    low: float
+    high: float
+    stable: bool
+    ends: tuple[str, str]
+
+    def at(self, share: float) -> np.ndarray:
+        return self.path.where(self.stretch, share)
+
+
+@kernel
+def _linearize(
+    tape: np.ndarray,
+    values: np.ndarray,
+    registers: np.ndarray,
+    out: np.ndarray,
+    scales: np.ndarray,
+    point: np.ndarray,
+    speed: float,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+    """Return residuals and Jacobian in units of the rows' sizes, those sizes, and whether means were resolved."""
+    n = len(scales)
+    residuals, jacobian, sizes, resolved = np.empty(n), np.empty((n, n + 1)), np.empty(n), True
+    # Rounding may put a branch that runs along 0 just outside the domain. The second pass extends it from there.
+    for snap in (0.0, _ROUNDING):
+        for i in range(n):
+            values[i] = scales[i] * math.sinh(point[i]) if abs(point[i]) >= snap else 0.0
+        resolved = evaluate(tape, values, registers, out)
+        valid = True
+        for i in range(len(out)):
+            valid = valid and (abs(out[i]) < math.inf if i < n * (n + 2) else out[i] >= 0)
+        for i in range(n):
+            residuals[i], sizes[i] = out[i] if valid else math.nan, 1e-300
+            for j in range(n + 1):
+                jacobian[i, j] = out[n + i * (n + 1) + j] * (scales[j] * math.cosh(point[j]) if j < n else speed)
+                residuals[i] += jacobian[i, j] * point[j] if j < n and abs(point[j]) < snap else 0.0
+                sizes[i] = max(sizes[i], abs(jacobian[i, j]))
+            residuals[i] /= sizes[i]
+            for j in range(n + 1):
+                jacobian[i, j] /= sizes[i]
+        if valid:
+            return residuals, jacobian, sizes, True
+    return residuals, jacobian, sizes, resolved
+
+
+class Chart:
+    """The system in the coordinates of points."""
+
+    def __init__(self, system: System, index: int, limits: tuple[float, float], values: Sequence[float]) -> None:
+        self.system, self.index, self.limits, self.program = system, index, limits, system.linearization(index)
+        self.effort = _QUICK_EFFORT
+        self.fixed, self.scales = list(values), np.ones(system.size)
+        low, high = limits
+        self.logarithmic = low > 0 and high > 50 * low
+        # Folds just outside the range join branches inside it. The parameter keeps its sign there.
+        self.bounds = -_MARGIN, 1 + _MARGIN
+        if low >= 0 and not self.logarithmic:
+            self.bounds = -min(_MARGIN, 0.5 * low / (high - low)), 1 + _MARGIN
+
+    def parameter(self, share: float) -> float:
+        low, high = self.limits
+        if share in (0, 1):
+            return self.limits[int(share)]
+        return low * (high / low) ** min(max(share, -3), 4) if self.logarithmic else low + share * (high - low)
+
+    def share(self, parameter: float) -> float:
+        low, high = self.limits
+        return (
+            math.log(parameter / low) / math.log(high / low) if self.logarithmic else (parameter - low) / (high - low)
+        )
+
+    def inputs(self, point: np.ndarray) -> list[float]:
+        """Return the unknowns and parameters. What rounding has put just outside the domain goes back to 0."""
+        size, unknowns = self.system.size, (self.scales * np.sinh(point[:-1])).tolist()
+        values = unknowns + self.fixed[size:]
+        values[self.index] = self.parameter(point[-1])
+        if small := [i for i in range(size) if 0 < abs(point[i]) < _ROUNDING]:
+            outputs = self.system.program.checked(values)
+            is_outside = np.isnan(outputs[:size]).any() or (outputs[size + size * size :] < 0).any()
+            for i in small:
+                values[i] = 0.0 if is_outside or abs(point[i]) < 1e-14 else values[i]
+        return values
+
+    def evaluate(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
+        program, (low, high) = self.program, self.limits
+        values = np.array(self.fixed + program.constants, dtype=float)
+        values[self.index] = parameter = self.parameter(point[-1])
+        speed = parameter * math.log(high / low) if self.logarithmic else high - low
+        return _linearize(program.tape, values, program.scratch(), np.empty(program.outputs), self.scales, point, speed)
+
+    def linearize(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.evaluate(point)[:2]
+
+    def jacobian(self, point: np.ndarray) -> np.ndarray:
+        _, jacobian, sizes, _ = self.evaluate(point)
+        return jacobian * sizes[:, None]
+
+    def growth(self, points: Sequence[np.ndarray]) -> np.ndarray:
+        jacobians = np.array([self.jacobian(point)[:, :-1] / (self.scales * np.cosh(point[:-1])) for point in points])
+        return self.system.growth(np.nan_to_num(jacobians))
+
+    def solutions(self, unknowns: Sequence[float], share: float, methods: Sequence[bool]) -> Iterator[np.ndarray]:
+        """Yield the unknowns that a search finds from a start."""
+        values = [*unknowns, *self.fixed[self.system.size :]]
+        values[self.index] = self.parameter(share)
+        for follow_flow in methods:
+            if (
+                found := self.system.search(values, follow_flow, self.effort // (1 if follow_flow else 3))
+            ).outcome == SOLVED:
+                yield found.values[: self.system.size]
+
+    def point(self, unknowns: np.ndarray, share: float) -> np.ndarray:
+        return np.append(np.arcsinh(unknowns / self.scales), share)
+
+
+def find_pieces(chart: Chart, starts: list[list[float]]) -> list[Piece]:
+    """Return the pieces that reach into the range. Sets the chart's scales."""
+    size = chart.system.size
+    found = []
+    for share in _SHARES:
+        here = [one for start in starts for one in chart.solutions(start[:size], share, (False, True))]
+        here = list({np.round(one / (np.abs(here).max() or 1), 7).tobytes(): one for one in here}.values())
+        # Between two stable solutions there is usually an unstable one.
+        between = [
+            one for a, b in combinations(here[:6], 2) for one in chart.solutions(list((a + b) / 2), share, (False,))
+        ]
+        found += [(one, share) for one in here + between]
+    if not found and chart.effort < FULL_EFFORT:
+        chart.effort = FULL_EFFORT
+        return find_pieces(chart, starts)
+    if not found:
+        chart.system.solve([chart.parameter(0.5) if i == chart.index else one for i, one in enumerate(starts[0])])
+    for i, column in enumerate(np.abs([one for one, _ in found] + [start[:size] for start in starts]).T):
+        typical = column[column > 1e-9 * column.max()]
+        chart.scales[i] = np.median(typical) if len(typical) else 1.0
+
+    tracer = _Tracer(chart)
+    tracer.seeds += [chart.point(*one) for one in found]
+    while tracer.seeds:
+        tracer.follow(tracer.seeds.pop())
+    if not tracer.paths:
+        raise ConvergenceError("the solutions that the starts lead to are not isolated, so they form no curve")
+    return [piece for path in tracer.paths for piece in tracer.cut(*path) if piece.high > 1e-9 and piece.low < 1 - 1e-9]
+
+
+class _Tracer:
+    def __init__(self, chart: Chart) -> None:
+        self.chart = chart
+        self.seeds: list[np.ndarray] = []
+        self.paths: list[tuple[Path, tuple[str, str]]] = []
+        self.whole_paths: list[Path] = []
+        self.branch_points: list[np.ndarray] = []
+
+    def follow(self, seed: np.ndarray) -> None:
+        """Trace the curve through a seed unless it is known, and seed those that it leads to."""
+        chart = self.chart
+        if not self._is_inside(seed) or any(path.passes(seed, 1e-6) for path in self.whole_paths):
+            return
+        residuals, jacobian = chart.linearize(seed)
+        if np.isnan(residuals).any() or np.linalg.svd(jacobian, compute_uv=False)[-1] < 1e-9:
+            return
+        if len(self.whole_paths) == MOST_CURVES:
+            raise ConvergenceError(
+                f"there are more than {MOST_CURVES} curves of solutions; narrow the domain with where"
+            )
+        path = trace(chart.linearize, seed, self._is_inside, _longest_step, through_branch_points=True)
+        if len(path.points) < 3:
+            return
+        self.whole_paths.append(path)
+        ends = self._end_of(path.points[::-1], path.stalled[0]), self._end_of(path.points, path.stalled[1])
+        self._split_at_branch_points(path, ends)
+        # Past each turn and end, the flow may fall onto a curve that touches no other.
+        steps = np.diff(path.points[:, -1])
+        turns = [(int(i) + 1, np.sign(steps[i])) for i in np.flatnonzero(steps[1:] * steps[:-1] < 0)]
+        for i, way in [*turns[:20], (0, -np.sign(steps[0])), (-1, np.sign(steps[-1]))]:
+            if 0 < (share := path.points[i, -1] + 0.01 * way) < 1:
+                unknowns = chart.inputs(path.points[i])[: chart.system.size]
+                self.seeds += [chart.point(one, share) for one in chart.solutions(unknowns, share, (True,))]
+
+    def _is_inside(self, point: np.ndarray) -> bool:
+        return bool(self.chart.bounds[0] <= point[-1] <= self.chart.bounds[1] and np.abs(point).max() < _FARTHEST)
+
+    def _end_of(self, points: np.ndarray, stalled: bool) -> str:
+        """Say why a curve ends at its last point, or raise if it was merely lost."""
+        chart, last = self.chart, points[-1]
+        if not stalled or not 0 < last[-1] < 1:
+            return INFINITY if np.abs(last).max() >= _FARTHEST else LIMIT
+        behind = points[np.flatnonzero(np.linalg.norm(points - last, axis=1) > 1e-4).max(initial=0)]
+        tangent = (last - behind) / np.linalg.norm(last - behind)
+        residuals, _, _, resolved = chart.evaluate(last + 1e-5 * tangent)
+        if np.isnan(residuals).any() and resolved:
+            return EDGE
+        if np.abs(last).max() > 6:  # so far out that rounding has taken over
+            return INFINITY
+        beyond = correct(chart.linearize, last + 1e-3 * tangent, tangent, 20)
+        if beyond is not None and np.linalg.norm(beyond - last) < 0.1:
+            self.seeds.append(beyond)
+            return CORNER
+        here, usual = (np.linalg.svd(chart.jacobian(one), compute_uv=False) for one in (last, points[len(points) // 4]))
+        if resolved and (here[-1] < 1e-3 * usual[-1] or here[0] > 1e3 * usual[0]):
+            return SINGULAR
+        cause = "the equations may have a corner there" if resolved else UNRESOLVED
+        raise ConvergenceError(f"a branch could not be followed past {chart.system.show(chart.inputs(last))}; {cause}")
+
+    def _split_at_branch_points(self, path: Path, ends: tuple[str, str]) -> None:
+        """Cut where the Jacobian, bordered by the tangent, changes the sign of its determinant."""
+        points, first, opening = path.points, 0, ends[0]
+        head: list[np.ndarray] = []
+        for i in path.flips:
+            chord = (points[i + 1] - points[i]) / (path.places[i + 1] - path.places[i])
+            before, after = (np.linalg.det(np.vstack([self.chart.jacobian(one), chord])) for one in points[i : i + 2])
+            crossing = self._known(points[i] + before / (before - after) * (points[i + 1] - points[i]), chord)
+            self._keep([*head, *points[first : i + 1], crossing], (opening, BRANCH_POINT))
+            head, first, opening = [crossing], i + 1, BRANCH_POINT
+        self._keep([*head, *points[first:]], (opening, ends[1]))
+
+    def _keep(self, points: list[np.ndarray], ends: tuple[str, str]) -> None:
+        """Store a curve without the points that crowd at its ends, where solving is ill-conditioned."""
+        inner = np.array(points[1:-1]).reshape(-1, len(points[0]))
+        apart = np.minimum(*(np.linalg.norm(inner - end, axis=1) for end in (points[0], points[-1]))) > 2e-3
+        apart |= np.abs(np.arange(len(inner)) - len(inner) / 2) < len(inner) / 2 - 40  # as in the middle of a loop
+        if apart.any() or np.linalg.norm(points[0] - points[-1]) > _SAME:
+            self.paths.append((Path.through(self.chart.linearize, [points[0], *inner[apart], points[-1]]), ends))
+
+    def _known(self, crossing: np.ndarray, chord: np.ndarray) -> np.ndarray:
+        """Return a branch point as it was first found. A new one seeds the curve that crosses there."""
+        for known in self.branch_points:
+            if np.linalg.norm(known - crossing) < _SAME:
+                return known
+        self.branch_points.append(crossing)
+        across = np.linalg.svd(np.vstack([self.chart.jacobian(crossing), chord * 1e6]))[2][-1]
+        for way in (across, -across):
+            for distance in (1e-2, 1e-3, 1e-4):
+                seed = correct(self.chart.linearize, crossing + distance * way, way, 20)
+                if seed is not None and np.linalg.norm(seed - crossing) < 30 * distance:
+                    self.seeds.append(seed)
+                    break
+        return crossing
+
+    def cut(self, path: Path, ends: tuple[str, str]) -> Iterator[Piece]:
+        """Yield the pieces of a curve that has no branch point inside."""
+        points, names = path.points.copy(), list(ends)
+        for end in (0, -1):
+            for known in self.branch_points if names[end] in (EDGE, SINGULAR, CORNER) else ():
+                if np.linalg.norm(known - points[end]) < _SAME:
+                    points[end], names[end] = known, BRANCH_POINT
+        path = Path.through(path.linearize, points)
+        for stretch in split_at_folds(path.parameters, path.places, points[:, -1]):
+            if stretch.parameters[-1] - stretch.parameters[0] > 1e-10:
+                outer = names if stretch.places[0] < stretch.places[-1] else names[::-1]
+                low, high = (FOLD if fold else name for fold, name in zip(stretch.folds, outer, strict=True))
+                yield from self._cut_at_instabilities(path, stretch, low, high)
+
+    def _cut_at_instabilities(self, path: Path, stretch: Stretch, low: str, high: str) -> Iterator[Piece]:
+        places = stretch.places.copy()
+        places[[0, -1]] += 0.1 * (places[[1, -2]] - places[[0, -1]])  # an end is often marginal
+        stable = self.chart.growth([path.at(place) for place in places]) < 0
+        cuts, states = [(stretch.parameters[0], low)], [bool(stable[0])]
+        for i in np.flatnonzero(stable[1:] != stable[:-1]):
+            place = root_between(lambda place: self.chart.growth([path.at(place)])[0], *places[i : i + 2])
+            cuts.append((path.at(place)[-1], INSTABILITY))
+            states.append(bool(stable[i + 1]))
+        for ((start, first), (end, last)), state in zip(
+            pairwise([*cuts, (stretch.parameters[-1], high)]), states, strict=True
+        ):
+            yield Piece(path, stretch, start, end, state, (first, last))
+
+
+def _longest_step(point: np.ndarray, tangent: np.ndarray) -> float:
+    return 1 / max(abs(tangent[-1]) / 0.04, np.abs(tangent / (1 + np.abs(point))).max() / 0.08)
