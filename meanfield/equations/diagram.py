@@ -201,12 +201,17 @@ def _first_order(system: System, stable: list[Branch]) -> list[float]:
             1 if system.maximized[0] else -1
         )
 
+    def is_twin(one: Branch, other: Branch) -> bool:
+        low, high = one._range
+        if other._range[0] > low + 1e-4 or other._range[1] < high - 1e-4 or high - low < 1e-3:
+            return False
+        probes = low + (high - low) * np.array([0.3, 0.8])
+        return np.allclose(score(one, probes), score(other, probes), rtol=1e-11, atol=1e-14)
+
     # Branches related by a symmetry have the same potential, and rounding alone would make them cross.
     rivals: list[Branch] = []
-    for one in stable:
-        probes = np.interp([0.3, 0.8], (0, 1), one._range)
-        twins = (other for other in rivals if np.allclose(other._range, one._range, rtol=0, atol=1e-6))
-        if not any(np.allclose(score(one, probes), score(twin, probes), rtol=1e-11, atol=1e-14) for twin in twins):
+    for one in sorted(stable, key=lambda one: one._range[0] - one._range[1]):
+        if not any(is_twin(one, other) for other in rivals):
             rivals.append(one)
     return [
         share

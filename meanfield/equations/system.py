@@ -154,9 +154,14 @@ class System:
         """Return a number that is negative where a solution is stable, for Jacobians along the last two axes."""
         if self.potential is None:
             return np.linalg.eigvals(jacobians).real.max(axis=-1)
-        # The Hessian must curve down in as many directions as there are maximized unknowns, and up in the others.
-        curvatures = np.linalg.eigvalsh(np.where(self.maximized, 1.0, -1.0)[:, None] * jacobians)
-        return (np.where(np.arange(self.size) < sum(self.maximized), 1, -1) * curvatures).max(axis=-1)
+        # Optimizing over one kind of unknown, and then over the other, must work in at least one of the two orders.
+        up = np.array(self.maximized)
+        hessians = np.where(up, 1.0, -1.0)[:, None] * jacobians
+        growth = (np.where(np.arange(self.size) < up.sum(), 1, -1) * np.linalg.eigvalsh(hessians)).max(axis=-1)
+        if up.all() or not up.any():
+            return growth
+        alone = [np.linalg.eigvalsh(jacobians[..., kind, :][..., kind]).max(axis=-1) for kind in (up, ~up)]
+        return np.maximum(growth, np.minimum(*alone) - 1e-13 * np.abs(hessians).max(axis=(-1, -2)))
 
     def index_of(self, symbol: sympy.Symbol | str) -> int:
         if str(symbol) not in self.names:

@@ -130,8 +130,23 @@ class Chart:
         return jacobian * sizes[:, None]
 
     def growth(self, points: Sequence[np.ndarray]) -> np.ndarray:
-        jacobians = np.array([self.jacobian(point)[:, :-1] / (self.scales * np.cosh(point[:-1])) for point in points])
-        return self.system.growth(np.nan_to_num(jacobians))
+        return self.system.growth(np.array([self._flow_jacobian(point) for point in points]))
+
+    def count_unstable(self, point: np.ndarray) -> int:
+        """Count the directions in which the flow leaves. For one unknown, the determinant tells all there is."""
+        return int((np.linalg.eigvals(self._flow_jacobian(point)).real > 0).sum()) if len(point) > 2 else 0
+
+    def _flow_jacobian(self, point: np.ndarray) -> np.ndarray:
+        jacobian = self.jacobian(point)[:, :-1] / (self.scales * np.cosh(point[:-1]))
+        return np.where(np.isfinite(jacobian), jacobian, 0.0)
+
+    def between(self, first: np.ndarray, second: np.ndarray, share: float) -> Iterator[np.ndarray]:
+        """Yield another solution, if one is found from the line between two. Two stable ones usually flank one."""
+        for part in (0.5, 0.35, 0.65, 0.2, 0.8, 0.07, 0.93):
+            for found in self.solutions(list(first + part * (second - first)), share, (False,)):
+                if min(np.abs(found - first).max(), np.abs(found - second).max()) > 1e-6 * np.abs(second - first).max():
+                    yield found
+                    return
 
     def solutions(self, unknowns: Sequence[float], share: float, methods: Sequence[bool]) -> Iterator[np.ndarray]:
         """Yield the unknowns that a search finds from a start."""
@@ -154,10 +169,7 @@ def find_pieces(chart: Chart, starts: list[list[float]]) -> list[Piece]:
     for share in _SHARES:
         here = [one for start in starts for one in chart.solutions(start[:size], share, (False, True))]
         here = list({np.round(one / (np.abs(here).max() or 1), 7).tobytes(): one for one in here}.values())
-        # Between two stable solutions there is usually an unstable one.
-        between = [
-            one for a, b in combinations(here[:6], 2) for one in chart.solutions(list((a + b) / 2), share, (False,))
-        ]
+        between = [one for pair in combinations(here[:6], 2) for one in chart.between(*pair, share)]
         found += [(one, share) for one in here + between]
     if not found and chart.effort < FULL_EFFORT:
         chart.effort = FULL_EFFORT
@@ -197,7 +209,7 @@ class _Tracer:
             raise ConvergenceError(
                 f"there are more than {MOST_CURVES} curves of solutions; narrow the domain with where"
             )
-        path = trace(chart.linearize, seed, self._is_inside, _longest_step, through_branch_points=True)
+        path = trace(chart.linearize, seed, self._is_inside, _longest_step, chart.count_unstable)
         if len(path.points) < 3:
             return
         self.whole_paths.append(path)
@@ -242,11 +254,21 @@ class _Tracer:
         head: list[np.ndarray] = []
         for i in path.flips:
             chord = (points[i + 1] - points[i]) / (path.places[i + 1] - path.places[i])
-            before, after = (np.linalg.det(np.vstack([self.chart.jacobian(one), chord])) for one in points[i : i + 2])
-            crossing = self._known(points[i] + before / (before - after) * (points[i + 1] - points[i]), chord)
+            crossing = self._known(self._locate(path, i, chord), chord)
             self._keep([*head, *points[first : i + 1], crossing], (opening, BRANCH_POINT))
             head, first, opening = [crossing], i + 1, BRANCH_POINT
         self._keep([*head, *points[first:]], (opening, ends[1]))
+
+    def _locate(self, path: Path, i: int, chord: np.ndarray) -> np.ndarray:
+        """Return where the determinant vanishes after point i, by interpolation: solving there is singular."""
+        near = np.arange(max(i - 1, 0), min(i + 3, len(path.points)))
+        near = near[(np.abs(path.places[near] - path.places[i]) < 1e-3) | np.isin(near, (i, i + 1))]
+        shares = (path.places[near] - path.places[i]) / (path.places[i + 1] - path.places[i])
+        determinants = [np.linalg.det(np.vstack([self.chart.jacobian(one), chord])) for one in path.points[near]]
+        series = np.linalg.solve(np.vander(shares), np.column_stack([determinants, path.points[near]]))
+        roots = np.roots(series[:, 0])
+        share = float(np.clip(roots[np.abs(roots - 0.5).argmin()].real, 0, 1))
+        return np.vander([share], len(near))[0] @ series[:, 1:]
 
     def _keep(self, points: list[np.ndarray], ends: tuple[str, str]) -> None:
         """Store a curve without the points that crowd at its ends, where solving is ill-conditioned."""
@@ -287,7 +309,7 @@ class _Tracer:
 
     def _cut_at_instabilities(self, path: Path, stretch: Stretch, low: str, high: str) -> Iterator[Piece]:
         places = stretch.places.copy()
-        places[[0, -1]] += 0.1 * (places[[1, -2]] - places[[0, -1]])  # an end is often marginal
+        places[[0, -1]] += 0.3 * (places[[1, -2]] - places[[0, -1]])  # an end is often marginal
         stable = self.chart.growth([path.at(place) for place in places]) < 0
         cuts, states = [(stretch.parameters[0], low)], [bool(stable[0])]
         for i in np.flatnonzero(stable[1:] != stable[:-1]):

@@ -98,18 +98,19 @@ def trace(
     start: np.ndarray,
     inside: Callable[[np.ndarray], bool],
     longest_step: Callable[[np.ndarray, np.ndarray], float],
-    through_branch_points: bool = False,
+    count_unstable: Callable[[np.ndarray], int] | None = None,
 ) -> Path:
     """Follow the curve through a solution in both directions, to the first points that are not `inside`.
 
-    ``longest_step(point, tangent)`` bounds each step. With `through_branch_points`, other curves are crossed in a very
-    short step, which tells a crossing from a near miss, and a curve that cannot go on ends instead of raising.
+    ``longest_step(point, tangent)`` bounds each step. Given `count_unstable`, other curves are crossed in a very short
+    step, which tells a crossing from a near miss and two crossings from none. A curve that cannot go on then ends
+    instead of raising.
     """
     tangent = np.linalg.svd(linearize(start)[1])[2][-1]
-    forward = _follow(linearize, start, tangent, inside, longest_step, through_branch_points)
+    forward = _follow(linearize, start, tangent, inside, longest_step, count_unstable)
     backward = _Half([], [], False)
     if not (forward.points and forward.points[-1] is start):
-        backward = _follow(linearize, start, -tangent, inside, longest_step, through_branch_points)
+        backward = _follow(linearize, start, -tangent, inside, longest_step, count_unstable)
     middle = len(backward.points)
     flips = (*(middle - 1 - i for i in backward.flips[::-1]), *(middle + i for i in forward.flips))
     path = Path.through(linearize, [*backward.points[::-1], start, *forward.points])
@@ -139,13 +140,13 @@ def _follow(
     tangent: np.ndarray,
     inside: Callable[[np.ndarray], bool],
     longest_step: Callable[[np.ndarray, np.ndarray], float],
-    through_branch_points: bool,
+    count_unstable: Callable[[np.ndarray], int] | None,
 ) -> _Half:
     """Return the points in one direction. A closed curve ends with `start`."""
     half, point, step = _Half([], [], False), start, 0.05
     orientation = _next_tangent(linearize(start)[1], tangent)[1]
-    flip_within, bend = np.inf, np.zeros_like(start)
-    while len(half.points) < _MOST_POINTS and step > (1e-7 if through_branch_points else 1e-9):
+    flip_within, bend, unstable = np.inf, np.zeros_like(start), count_unstable(start) if count_unstable else 0
+    while len(half.points) < _MOST_POINTS and step > (1e-7 if count_unstable else 1e-9):
         step = min(step, longest_step(point, tangent), max(0.45 * flip_within, _ACROSS_BRANCH_POINT))
         guess = point + step * tangent
         reached = correct(linearize, guess + 0.5 * step**2 * bend, tangent, 6)
@@ -157,12 +158,15 @@ def _follow(
             step *= 0.47  # not a half, lest it land on the same singular point again
             continue
         flip_within = flip_within - step if flip_within > step else np.inf
-        if through_branch_points and is_positive != orientation:
-            if step > _ACROSS_BRANCH_POINT:
+        if count_unstable:
+            count = count_unstable(reached)
+            if step > _ACROSS_BRANCH_POINT and (is_positive != orientation or abs(count - unstable) > 1):
                 flip_within = step
                 continue
-            half.flips.append(len(half.points))
-            orientation, flip_within = not orientation, np.inf
+            if is_positive != orientation:
+                half.flips.append(len(half.points))
+                flip_within = np.inf
+            orientation, unstable = is_positive, count
         ahead = (start - point) @ tangent
         if len(half.points) > 3 and 0 < ahead <= step and np.linalg.norm(start - point - ahead * tangent) < 0.1 * step:
             return half._replace(points=[*half.points, start])
@@ -172,6 +176,6 @@ def _follow(
         bend = (turned - tangent) / step
         # The next step may turn by 0.15, three quarters of the limit.
         point, tangent, step = reached, turned, step * min(max(0.15 / (dnrm2(turned - tangent) + 1e-9), 1), 4)
-    if through_branch_points and len(half.points) < _MOST_POINTS:
+    if count_unstable and len(half.points) < _MOST_POINTS:
         return half._replace(stalled=True)
     raise ConvergenceError(f"a branch could not be followed past the parameter value {point[-1]:g}")

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import sympy
 import xarray
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from sympy import exp, sqrt, tanh
@@ -93,8 +93,8 @@ def test_results_plot_and_save():
         result.save("result.nc")
         saved = xarray.load_dataset("result.nc")
         assert saved["x"].size
-    settings = json.loads(saved.attrs["meanfield"])
-    assert settings["folds"] == diagram.folds.tolist() and settings["model"]["updates"] == {"x": "tanh(a*x + y)"}
+    stored = json.loads(saved.attrs["meanfield"])
+    assert stored["folds"] == diagram.folds.tolist() and stored["model"]["updates"] == {"x": "tanh(a*x + y)"}
 
 
 @pytest.mark.parametrize(
@@ -167,3 +167,16 @@ def test_fixed_point_bounds_numba_complex_and_mutation():
     assert_allclose(mf.fixed_point(in_place, np.ones(3)).x, 0.7390851332151607, rtol=1e-12)
     with pytest.raises(mf.ConvergenceError):
         mf.fixed_point(lambda q: 2.0, 0.5, (0, 1))
+
+
+@settings(max_examples=30)
+@given(st.integers(0, 2**32))
+def test_every_root_of_a_quintic_is_on_a_branch(seed):
+    rng = np.random.default_rng(seed)
+    quintic, limits = np.r_[1, 0, rng.normal(size=3) * [3, 1, 2], 0], np.sort(rng.normal(size=2) * 3)
+    diagram = mf.Equations({x: x + a - sympy.Poly(quintic, x).as_expr()}).branches(
+        a, limits, [{x: -3}, {x: 3}, {x: 0.1}]
+    )
+    for value in rng.uniform(*limits, 3):
+        roots = np.roots(np.r_[quintic[:-1], -value])
+        assert_allclose(sorted(one[x] for one in diagram.at(value)), np.sort(roots[roots.imag == 0].real), atol=1e-10)

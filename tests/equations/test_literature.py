@@ -142,3 +142,18 @@ def test_one_step_breaking_of_the_spin_glass_with_nested_means():
     equations = mf.Equations.from_potential(free_energy, dict.fromkeys((q0, q, x), "max"), where=[q > q0, x > 0])
     found = equations.solve({q0: 0.4, q: 0.95, x: 0.12}, beta=10)
     assert abs(found.potential + 0.7652) < 1e-3 and found.potential > GLASS.solve({q: 0.9}, beta=10, h=0).potential
+
+
+@pytest.mark.parametrize("bias", [0.88, 1.056, 1.32])
+def test_close_branch_points_of_the_biased_spin_glass(bias):
+    """The paramagnet loses its stability to m at β = 1/bias, and to q at β = 1. Neither is a first-order transition."""
+    field = beta * (sqrt(q) * z + bias * m)
+    free_energy = bias * m**2 / 2 - beta / 4 * (1 - q) ** 2 - E(log(2 * cosh(field)), z) / beta
+    for equations in (
+        mf.Equations.from_potential(free_energy, {m: "min", q: "max"}),
+        mf.Equations({m: E(tanh(field), z), q: E(tanh(field) ** 2, z)}, where=q >= 0),
+    ):
+        diagram = equations.branches(beta, (0.52, 25), [{m: 0.9, q: 0.9}])
+        assert_allclose(diagram.branch_points[:2], sorted([1, 1 / bias]), rtol=1e-8)
+        assert not len(diagram.crossings) and not len(diagram.instabilities)
+        assert not equations.solve({m: 0, q: 0}, beta=3).stable

@@ -12,7 +12,6 @@ from .instructions import AT_ROOTS, LANES, run_arithmetic
 from .rules import QUEUE, STATE, SUM_ROWS, TOTAL, UNSUITED, step_panels, step_trapezoid
 from .tape import CURVED, ROUGH, STATUS, UNBOUNDED
 
-
 # Numba would compile a kernel anew for each literal argument.
 _plain: Any = np.int64
 
