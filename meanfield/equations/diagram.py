@@ -70,7 +70,10 @@ class Branch:
 
     def _zeros(self, expression: sympy.Expr, more: Mapping[str, float]) -> Iterator[float]:
         values, along = self.evaluate(expression, **more), partial(self._along, expression, more)
-        clear = np.flatnonzero(np.abs(values) > 1e-11 * np.abs(values).max() + 1e-14)
+        clear = np.flatnonzero(np.abs(values) > 1e-9 * np.abs(values).max() + 1e-14)
+        for end, share, i in zip(self.ends, self._range, (0, len(values) - 1), strict=True):
+            if end != LIMIT and len(clear) >= len(values) - 2 and i not in clear:
+                yield share
         for i, j in pairwise(clear):
             if (values[i] > 0) != (values[j] > 0):
                 size = abs(values[i] - values[j])
@@ -112,7 +115,7 @@ class Diagram(Storable):
         return [one.at(parameter) for one in self if one.parameter[0] <= parameter <= one.parameter[-1]]
 
     def zeros(self, expression: sympy.Expr, **more: float) -> np.ndarray:
-        """Return the values of the parameter at which an expression changes its sign along a stable branch."""
+        """Return the values of the parameter at which an expression passes through 0 on a stable branch."""
         shares = [share for one in self if one.stable for share in one._zeros(expression, more)]
         return _distinct(self.branches[0]._chart, shares) if shares else np.empty(0)
 

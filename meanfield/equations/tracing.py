@@ -21,6 +21,7 @@ from .system import System
 
 FOLD, BRANCH_POINT, INSTABILITY, LIMIT = "fold", "branch point", "instability", "limit"
 EDGE, CORNER, SINGULAR, INFINITY = "edge of the domain", "corner", "singular point", "infinity"
+_OVERLAP = "overlap"
 MOST_CURVES = 200
 # Irregular, so that no start falls on a round critical value.
 _SHARES = np.r_[1.3e-3, (np.arange(7) + 0.537) / 7, 1 - 1.7e-3]
@@ -250,14 +251,22 @@ class _Tracer:
 
     def _split_at_branch_points(self, path: Path, ends: tuple[str, str]) -> None:
         """Cut where the Jacobian, bordered by the tangent, changes the sign of its determinant."""
-        points, first, opening = path.points, 0, ends[0]
-        head: list[np.ndarray] = []
-        for i in path.flips:
-            chord = (points[i + 1] - points[i]) / (path.places[i + 1] - path.places[i])
-            crossing = self._known(self._locate(path, i, chord), chord)
-            self._keep([*head, *points[first : i + 1], crossing], (opening, BRANCH_POINT))
-            head, first, opening = [crossing], i + 1, BRANCH_POINT
-        self._keep([*head, *points[first:]], (opening, ends[1]))
+        parts: list[list[np.ndarray]] = [[]]
+        for i, point in enumerate(path.points):
+            parts[-1].append(point)
+            if i in path.flips:
+                chord = (path.points[i + 1] - point) / (path.places[i + 1] - path.places[i])
+                parts[-1].append(crossing := self._known(self._locate(path, i, chord), chord))
+                parts.append([crossing])
+        if np.array_equal(path.points[0], path.points[-1]):  # a loop has no end where it was started
+            if not path.flips:
+                lowest = int(path.points[:-1, -1].argmin())
+                overlapping = path.points[np.arange(lowest - 2, lowest + len(path.points) + 2) % (len(path.points) - 1)]
+                self.paths.append((Path.through(path.linearize, overlapping), (_OVERLAP, _OVERLAP)))
+                return
+            parts, ends = [parts[-1][:-1] + parts[0], *parts[1:-1]], (BRANCH_POINT, BRANCH_POINT)
+        for i, part in enumerate(parts):
+            self._keep(part, (BRANCH_POINT if i else ends[0], BRANCH_POINT if i < len(parts) - 1 else ends[1]))
 
     def _locate(self, path: Path, i: int, chord: np.ndarray) -> np.ndarray:
         """Return where the determinant vanishes after point i, by interpolation: solving there is singular."""
@@ -302,9 +311,9 @@ class _Tracer:
                     points[end], names[end] = known, BRANCH_POINT
         path = Path.through(path.linearize, points)
         for stretch in split_at_folds(path.parameters, path.places, points[:, -1]):
-            if stretch.parameters[-1] - stretch.parameters[0] > 1e-10:
-                outer = names if stretch.places[0] < stretch.places[-1] else names[::-1]
-                low, high = (FOLD if fold else name for fold, name in zip(stretch.folds, outer, strict=True))
+            outer = names if stretch.places[0] < stretch.places[-1] else names[::-1]
+            low, high = (FOLD if fold else name for fold, name in zip(stretch.folds, outer, strict=True))
+            if stretch.parameters[-1] - stretch.parameters[0] > 1e-10 and _OVERLAP not in (low, high):
                 yield from self._cut_at_instabilities(path, stretch, low, high)
 
     def _cut_at_instabilities(self, path: Path, stretch: Stretch, low: str, high: str) -> Iterator[Piece]:

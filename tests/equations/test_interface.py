@@ -67,6 +67,7 @@ def test_domain():
 def test_closed_curve_crossing_lines_corner_and_oscillation():
     circle = mf.Equations({x: x + 1 - x**2 - a**2}).branches(a, (-2, 2), [{x: 1}])
     assert_allclose(circle.folds, [-1, 1], rtol=1e-12)
+    assert [one.ends for one in circle] == [("fold", "fold")] * 2
     assert sorted(round(one[x], 12) for one in circle.at(0.6)) == [-0.8, 0.8]
     logistic = mf.Equations({x: a * x * (1 - x)}).branches(a, (0.5, 2), [{x: 0.5}])
     assert len(logistic) == 4 and logistic.branch_points == pytest.approx([1], rel=1e-9)
