@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from .lazy import lazy_names
 
 if TYPE_CHECKING:
+    from . import descent as descent
     from . import dmft as dmft
     from . import hciz as hciz
     from . import replica as replica
@@ -31,6 +32,7 @@ _HOMES = {
     "finite_size_scaling": ".results.scaling",
     "replica": "",
     "hciz": "",
+    "descent": "",
 }
 __all__ = list(_HOMES)
 __getattr__, __dir__ = lazy_names(__name__, _HOMES)

@@ -1,0 +1,1 @@
+"""Training on finite data sets. Nothing here imports the theory."""

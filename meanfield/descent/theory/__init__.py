@@ -1,0 +1,1 @@
+"""The large-size theories: state evolution by quadrature, and the effective process by sampling."""
