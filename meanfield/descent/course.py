@@ -18,7 +18,6 @@ MOST_STORED_VALUES = 200_000_000
 _MOST_LOSS_GROWTH, _MOST_NORM_GROWTH = 1e6, 1e12
 
 
-
 class Course(NamedTuple):
     """Everything that determines a training run but the data."""
 
@@ -48,7 +47,9 @@ def plan(task: Any, optimizer: Any, decoupled: Any, dim: int | None = None) -> C
             "mf.descent has no theory of a batch that stays finite as the data grow"
         )
     if np.ndim(task.head_rate) and len(task.head_rate) != optimizer.steps:
-        raise ValueError(f"head_rate must have an entry for each of the {optimizer.steps} steps, got {len(task.head_rate)}")
+        raise ValueError(
+            f"head_rate must have an entry for each of the {optimizer.steps} steps, got {len(task.head_rate)}"
+        )
     if check_flag("decoupled", decoupled):
         task.objective().require_curvature("decoupled descent")
     samples = 1 if dim is None else sample_count(task, dim)

@@ -292,7 +292,9 @@ class TeacherStudent(Task):
             except (TypeError, ValueError) as error:
                 raise type(error)(f"channel must be 'sign', 'linear' or an activation: {error}") from error
             if noise:
-                raise ValueError("noise_variance must be 0 for this channel: we have a theory of it for sign and linear")
+                raise ValueError(
+                    "noise_variance must be 0 for this channel: we have a theory of it for sign and linear"
+                )
         self._check_training(len(teacher), "teacher")
 
     @property

@@ -122,7 +122,9 @@ def _linear(x: np.ndarray, order: int) -> Derivatives:
     return (x, np.ones_like(x), np.zeros_like(x))[: order + 1]
 
 
-def _of_margin(function: Callable[..., Derivatives], margin: float, output: Any, labels: Any, order: int) -> Derivatives:
+def _of_margin(
+    function: Callable[..., Derivatives], margin: float, output: Any, labels: Any, order: int
+) -> Derivatives:
     """Differentiate function(margin − y f) for labels ±1."""
     against = -labels
     value, *rest = function(against * output + margin if margin else against * output, order)

@@ -122,7 +122,9 @@ def _chunks(times: int, size: int) -> list[slice]:
     return [slice(start, start + length) for start in range(0, times, length)]
 
 
-def _outputs(objective: Objective, centers: np.ndarray, roots: np.ndarray, head: np.ndarray, z: np.ndarray) -> np.ndarray:
+def _outputs(
+    objective: Objective, centers: np.ndarray, roots: np.ndarray, head: np.ndarray, z: np.ndarray
+) -> np.ndarray:
     """Return f as [time, cluster, point]."""
     fields = np.add(centers.transpose(2, 0, 1)[..., None], (roots @ z).transpose(1, 0, 2)[:, :, None], order="C")
     return objective.output(fields, head.T[:, :, None, None])

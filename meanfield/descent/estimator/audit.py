@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .softmax import Iterate, Problem, cross_entropy, mean_curvature
+from .softmax import Iterate, Problem, mean_curvature, score
 
 FOLDS, AUDITED_ROWS = 20, 60
 
@@ -35,11 +35,13 @@ def audit(rows: np.ndarray, problem: Problem, final: Iterate, rate: float, rng: 
     if samples < FOLDS:
         return Audit(f"{samples} rows are too few to audit; it takes {FOLDS}", 0.0, math.inf, 0.0, 0, gain)
     folds = np.array_split(rng.permutation(samples), FOLDS)[: math.ceil(AUDITED_ROWS / (samples // FOLDS))]
-    gaps = np.concatenate([_held_out_losses(rows, problem, fold, rate, final.step) - final.losses[fold] for fold in folds])
+    gaps = np.concatenate(
+        [_held_out_losses(rows, problem, fold, rate, final.step) - final.scores.losses[fold] for fold in folds]
+    )
     gap, stderr = float(gaps.mean()), float(gaps.std(ddof=1)) / math.sqrt(len(gaps))
-    corrections = final.losses - cross_entropy(final.raw_fields, problem.labels)[0]
+    corrections = final.scores.losses - score(final.raw_fields, problem.labels).losses
     # A gap below the sampling error of the certificate itself does no harm.
-    harmless = max(0.1 * float(corrections.mean()), float(final.losses.std()) / math.sqrt(samples), 1e-12)
+    harmless = max(0.1 * float(corrections.mean()), float(final.scores.losses.std()) / math.sqrt(samples), 1e-12)
     allowed, repeated = 2 * stderr + harmless, _is_repeated(rows, problem.labels)
 
     reason = None
@@ -67,7 +69,7 @@ def feedback(problem: Problem, final: Iterate, rate: float) -> float:
 
     For one unit, isotropic inputs and many steps, this is χ = E[C²] / (α (ridge + A)²).
     """
-    p, (eigenvalues, weights, _) = final.probabilities, problem.nodes
+    p, (eigenvalues, weights, _) = final.scores.probabilities, problem.nodes
     curvatures, axes = np.linalg.eigh(mean_curvature(p))
     pull = np.maximum(problem.ridge + np.outer(eigenvalues, curvatures), 1e-9 / rate)
     responses = (1 - np.maximum(1 - rate * pull, -1.0) ** final.step) / pull
@@ -80,7 +82,7 @@ def feedback(problem: Problem, final: Iterate, rate: float) -> float:
         covariance = axes @ (axes.T @ noise @ axes * spread) @ axes.T
         if (gain := float(covariance.trace())) <= 0:
             return 0.0
-        covariance /= gain
+        covariance = (covariance + covariance.T) / (2 * gain)  # the formula above needs exact symmetry
     return gain
 
 
@@ -88,10 +90,12 @@ def _held_out_losses(rows: np.ndarray, problem: Problem, fold: np.ndarray, rate:
     rest = Problem(np.delete(rows, fold, axis=0), np.delete(problem.labels, fold), problem.classes, problem.ridge)
     # The rate follows the top eigenvalue of the rows that remain, as the first run's did.
     final = next(islice(rest.descend(rate * min(rest.safe_rate() / problem.safe_rate(), 1.0)), steps, None))
-    return cross_entropy(rest.predict(final, rows[fold]), problem.labels[fold])[0]
+    return score(rest.predict(final, rows[fold]), problem.labels[fold]).losses
 
 
 def _is_repeated(rows: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    keys = np.fromiter((hash((row.tobytes(), label)) for row, label in zip(rows, labels.tolist(), strict=True)), np.int64)
+    keys = np.fromiter(
+        (hash((row.tobytes(), label)) for row, label in zip(rows, labels.tolist(), strict=True)), np.int64
+    )
     _, group, sizes = np.unique(keys, return_inverse=True, return_counts=True)
     return sizes[group] > 1

@@ -117,14 +117,19 @@ class DecoupledClassifier(ClassifierMixin, BaseEstimator):
         self.n_iter_, self.coef_ = best.step, best.weights / problem.scale
         self.intercept_ = best.bias - self.coef_ @ problem.center
         if not np.isfinite(self.intercept_).all():
-            raise ValueError(f"the features vary by only {problem.scale:.3g}, so their coefficients overflow; rescale X")
+            raise ValueError(
+                f"the features vary by only {problem.scale:.3g}, so their coefficients overflow; rescale X"
+            )
         self.audit_ = audit(rows, problem, best, self.rate_, rng) if is_audited else None
         self.withheld_reason_ = self.audit_.reason if self.audit_ else None
-        scores = {"loss": best.losses, "error": decisions(best.fields) != labels}
-        for name, values in scores.items():
-            mean, stderr = float(values.mean()), float(values.std(ddof=1)) / math.sqrt(len(values))
-            setattr(self, f"certified_{name}_", None if self.withheld_reason_ else mean)
-            setattr(self, f"certified_{name}_stderr_", None if self.withheld_reason_ else stderr)
+        loss, error, losses, _ = best.scores
+        certificate = {
+            "certified_loss_": loss,
+            "certified_error_": error,
+            "certified_loss_stderr_": float(losses.std(ddof=1)) / math.sqrt(len(rows)),
+            "certified_error_stderr_": math.sqrt(error * (1 - error) / (len(rows) - 1)),
+        }
+        vars(self).update(dict.fromkeys(certificate) if self.withheld_reason_ else certificate)
 
     def _check_data(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         rows, y = validate_data(self, X, y, dtype=np.float64)
@@ -141,8 +146,8 @@ class DecoupledClassifier(ClassifierMixin, BaseEstimator):
         """Record the curves, and return the iterate of least certified loss after step 0."""
         losses, errors, least, mark, marked_step = [], [], math.inf, math.inf, 0
         for step, iterate in zip(progress(steps + 1, "step"), problem.descend(self.rate_), strict=False):
-            losses.append(loss := iterate.losses.mean())
-            errors.append(np.count_nonzero(decisions(iterate.fields) != problem.labels) / len(problem.labels))
+            losses.append(loss := iterate.scores.loss)
+            errors.append(iterate.scores.error)
             if step and loss < least:
                 best, least = iterate, loss
             if step and loss < mark - tol:

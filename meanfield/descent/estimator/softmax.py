@@ -1,5 +1,6 @@
 """Logistic and softmax regression by decoupled descent, on raw rows. Arrays of fields have the class first."""
 
+import math
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from itertools import count
@@ -8,12 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...numerics.jit import summing_kernel
 from ..course import Watch
-from ..onsager import Onsager
 from ..products import thin_product
 from .spectrum import Nodes, deconvolve
 
 _LONG_WORK = 1e9
+
+
+class Scores(NamedTuple):
+    """How well fields predict labels: on average, and row by row."""
+
+    loss: float
+    error: float
+    losses: np.ndarray
+    probabilities: np.ndarray
 
 
 class Iterate(NamedTuple):
@@ -23,10 +33,8 @@ class Iterate(NamedTuple):
     weights: np.ndarray
     bias: np.ndarray
     raw_fields: np.ndarray
-    fields: np.ndarray
-    """H: each row's prediction, as if it had been left out."""
-    losses: np.ndarray
-    probabilities: np.ndarray
+    scores: Scores
+    """Of H: each row's prediction, as if it had been left out."""
 
 
 class Problem:
@@ -56,34 +64,25 @@ class Problem:
     def descend(self, rate: float, decoupled: bool = True) -> Iterator[Iterate]:
         """Yield steps 0, 1, … without end, starting from the class frequencies."""
         (samples, features), units = self.inputs.shape, 1 if self.classes == 2 else self.classes
-        targets = np.equal.outer(np.arange(self.classes)[-units:], self.labels).astype(float)
         priors = np.log(np.bincount(self.labels, minlength=self.classes) + 0.5)
         weights, bias = np.zeros((units, features)), np.diff(priors) if units == 1 else priors - priors.mean()
-        onsager, watch = Onsager(self.nodes.eigenvalues, self.nodes.weights, units, samples), Watch()
+        memory, watch = np.zeros((units, len(self.nodes.weights) if decoupled else 0, samples)), Watch()
         for step in count():
-            watch.weights(step, np.vdot(weights, weights))
-            raw = thin_product(weights, self.inputs.T) + bias[:, None]
-            fields = raw + onsager.correction() if decoupled else raw
-            losses, probabilities = cross_entropy(fields, self.labels)
-            watch.loss(step, losses.mean())
-            yield Iterate(step, weights, bias, raw, fields, losses, probabilities)
-            gradient = probabilities - targets
-            weights = (1 - rate * self.ridge) * weights - rate / samples * thin_product(gradient, self.inputs)
-            bias = bias - rate / samples * gradient.sum(axis=1)
-            if decoupled:
-                onsager.advance(gradient, mean_curvature(probabilities), rate, self.ridge)
+            raw = thin_product(weights, self.inputs.T)
+            fields = _correct(raw, bias, memory, self.nodes.weights)
+            scores = score(fields, self.labels)
+            watch.loss(step, scores.loss)
+            yield Iterate(step, weights, bias, raw, scores)
+            pushes, bias = _advance(
+                scores.probabilities, self.labels, bias, memory, self.nodes.eigenvalues, rate, self.ridge
+            )
+            weights = (1 - rate * self.ridge) * weights - thin_product(pushes, self.inputs)
 
 
-def cross_entropy(fields: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Return each row's loss, and the probability that belongs to each field."""
-    if len(fields) == 1:
-        normalizer = np.logaddexp(fields[0], 0.0)
-        return normalizer - fields[0] * labels, np.exp(fields - normalizer)
-    shifted = fields - fields.max(axis=0)
-    odds = np.exp(shifted)
-    total = odds.sum(axis=0)
-    odds /= total
-    return np.log(total) - shifted[labels, np.arange(len(labels))], odds
+def score(fields: np.ndarray, labels: np.ndarray) -> Scores:
+    """Return the cross-entropy and the mistakes of these fields."""
+    losses, probabilities = np.empty(len(labels)), np.empty(fields.shape)
+    return Scores(*_score(fields, labels, losses, probabilities), losses, probabilities)
 
 
 def decisions(fields: np.ndarray) -> np.ndarray:
@@ -91,9 +90,80 @@ def decisions(fields: np.ndarray) -> np.ndarray:
     return (fields[0] > 0).astype(int) if len(fields) == 1 else fields.argmax(axis=0)
 
 
+@summing_kernel
+def _correct(raw: np.ndarray, bias: np.ndarray, memory: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Add the bias to XW in place, and return H. `memory` holds U as [class, node, row]."""
+    fields = np.empty(raw.shape)
+    for k in range(len(raw)):
+        for i in range(raw.shape[1]):
+            fields[k, i] = raw[k, i] = raw[k, i] + bias[k]
+        for j in range(memory.shape[1]):
+            for i in range(raw.shape[1]):
+                fields[k, i] += weights[j] * memory[k, j, i]
+    return fields
+
+
+@summing_kernel
+def _score(
+    fields: np.ndarray, labels: np.ndarray, losses: np.ndarray, probabilities: np.ndarray
+) -> tuple[float, float]:
+    units, samples = fields.shape
+    hidden, loss, wrong = int(units == 1), 0.0, 0  # of two classes, the first has the field 0
+    for i in range(samples):
+        chosen, top = 0, 0.0 if hidden else fields[0, i]
+        for k in range(units):
+            if fields[k, i] > top:
+                chosen, top = k + hidden, fields[k, i]
+        total = math.exp(-top) if hidden else 0.0
+        for k in range(units):
+            probabilities[k, i] = math.exp(fields[k, i] - top)
+            total += probabilities[k, i]
+        share = 1 / total
+        for k in range(units):
+            probabilities[k, i] *= share
+        losses[i] = math.log(total) + (top - (fields[labels[i] - hidden, i] if labels[i] >= hidden else 0.0))
+        loss, wrong = loss + losses[i], wrong + (chosen != labels[i])
+    return loss / samples, wrong / samples
+
+
+@summing_kernel
+def _advance(
+    probabilities: np.ndarray,
+    labels: np.ndarray,
+    bias: np.ndarray,
+    memory: np.ndarray,
+    eigenvalues: np.ndarray,
+    rate: float,
+    ridge: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Update U in place, and return rate · G/n with the new bias."""
+    units, nodes, samples = memory.shape
+    pushes, new_bias = np.empty((units, samples)), np.empty(units)
+    pulls = np.dot(mean_curvature(probabilities), memory.reshape(units, nodes * samples)).reshape(memory.shape)
+    for k in range(units):
+        label, total = k + (units == 1), 0.0
+        for i in range(samples):
+            pushes[k, i] = rate / samples * (probabilities[k, i] - (labels[i] == label))
+            total += pushes[k, i]
+        new_bias[k] = bias[k] - total
+        for j in range(nodes):
+            keep, damping = 1 - rate * ridge, rate * eigenvalues[j]
+            for i in range(samples):
+                memory[k, j, i] = keep * memory[k, j, i] - damping * pulls[k, j, i] + samples * pushes[k, i]
+    return pushes, new_bias
+
+
+@summing_kernel
 def mean_curvature(probabilities: np.ndarray) -> np.ndarray:
     """Return A, the mean over rows of diag(p) − p pᵀ."""
-    return (np.diag(probabilities.sum(axis=1)) - probabilities @ probabilities.T) / probabilities.shape[1]
+    units, samples = probabilities.shape
+    curvature = np.dot(probabilities, probabilities.T)
+    for k in range(units):
+        for i in range(samples):
+            curvature[k, k] -= probabilities[k, i]
+        for other in range(units):
+            curvature[k, other] /= -samples
+    return curvature
 
 
 def _interruptibly(function: Callable[[np.ndarray], Nodes], inputs: np.ndarray) -> Nodes:

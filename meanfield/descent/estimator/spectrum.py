@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-_SMALLEST, _PROBES, _NODES = 0.03, 30, 11
+_SMALLEST, _PROBES, _NODES, _CAP = 0.03, 30, 11, 1.5
 
 
 class Nodes(NamedTuple):
@@ -37,7 +37,10 @@ def deconvolve(inputs: np.ndarray) -> Nodes:
     z = np.geomspace(_SMALLEST, 10 * top, _PROBES)
     # The leverage is 1 − z (S + z)⁻¹_ii, without the null vector that centering leaves.
     leverage = loads @ (1 / np.add.outer(np.maximum(spectrum, 0.0), z)) * (samples / (samples - 1))
-    excess = z * np.mean(leverage / (1 - leverage), axis=0)
+    odds = leverage / (1 - leverage)
+    # A few outlying rows would otherwise set the correction of all; with light tails the cap is never reached.
+    capped = np.minimum(odds, _CAP * np.quantile(odds, 0.75, axis=0))
+    excess = np.maximum(z * capped.mean(axis=0), 1e-12)
     eigenvalues = np.append(0.0, np.geomspace(_SMALLEST, top, _NODES))
     design = 1 / (1 + eigenvalues / (z + excess)[:, None]) / excess[:, None]
     weights = nnls(design, np.ones(_PROBES), maxiter=1000)[0]

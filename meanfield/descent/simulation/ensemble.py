@@ -102,7 +102,12 @@ def simulate(
 
 
 def _measure_piece(
-    course: Course, geometry: Geometry, dim: int, start: str, keep: tuple[str, ...], streams: Sequence[np.random.Generator]
+    course: Course,
+    geometry: Geometry,
+    dim: int,
+    start: str,
+    keep: tuple[str, ...],
+    streams: Sequence[np.random.Generator],
 ) -> Arrays:
     with np.errstate(all="ignore"):  # overflow ends in the error that names the step
         records = [_measure(course, geometry, dim, start, keep, stream) for stream in streams]

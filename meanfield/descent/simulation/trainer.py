@@ -7,7 +7,6 @@ import numpy as np
 
 from ..course import Course, Watch
 from ..model import Geometry, Task
-from ..onsager import Onsager
 from ..population import Trajectory, two_time_overlaps, without_label_noise
 from ..products import thin_product
 from ..response import Kernels
@@ -39,8 +38,7 @@ def train(
     """Descend from W = `start`, and return what was measured on the training rows with the path that W took."""
     task, times, objective, watch = course.task, course.steps + 1, course.task.objective(), Watch()
     (inputs, labels), (samples, dim) = data, data.inputs.shape
-    onsager = Onsager(np.ones(1), np.array([dim / samples]), task.units, samples) if course.decoupled else None
-    mean = np.full(samples, 1 / samples)
+    correction, mean = np.zeros((task.units, samples)), np.full(samples, 1 / samples)
     kernels = Kernels(times, task.units, mean, samples / dim) if set(keep) - {"correlation"} else None
     gradients = np.empty((times if "certificate" in keep else 0, task.units, samples))
     history = np.empty((times if "correlation" in keep else 0, dim, task.units))
@@ -49,12 +47,16 @@ def train(
 
     for t in range(times):
         watch.weights(t, np.vdot(weights, weights))
-        path.signal[t], path.self_overlap[t], path.head[t] = weights[:, : len(geometry.start)].T, weights @ weights.T, head
+        path.signal[t], path.self_overlap[t], path.head[t] = (
+            weights[:, : len(geometry.start)].T,
+            weights @ weights.T,
+            head,
+        )
         history[t : t + 1] = weights.T
         fields = thin_product(weights, inputs.T)
-        if onsager:
-            fields += onsager.correction()
-        terms = objective.terms(fields, labels, head, curvature=bool(onsager or kernels))
+        if course.decoupled:
+            fields += correction
+        terms = objective.terms(fields, labels, head, curvature=course.decoupled or kernels is not None)
         scores[0, :, t] = terms.loss @ mean, objective.error(terms.output, labels) @ mean
         watch.loss(t, scores[0, 0, t])
         factor = (rng.random(samples) < course.share) / course.share if course.share < 1 else 1.0
@@ -71,8 +73,9 @@ def train(
         weights = (1 - rate * task.ridge) * weights - rate / samples * thin_product(gradient, inputs)
         if terms.head_gradient is not None:
             head = head - course.head_rates[t] * (terms.head_gradient @ (mean * factor))
-        if onsager:
-            onsager.advance(gradient, terms.curvature @ (mean * factor), rate, task.ridge)
+        if course.decoupled:
+            pull = np.dot(terms.curvature @ (mean * factor), correction)
+            correction = (1 - rate * task.ridge) * correction + rate * (dim / samples * gradient - pull)
         if kernels:
             kernels.advance(rate, task.ridge)
 

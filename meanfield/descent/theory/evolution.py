@@ -78,7 +78,9 @@ def _evolve(
         noise[t] = weighted.reshape(units, -1) @ gradient.reshape(units, -1).T / course.share
         lowest = coefficients[t].reshape(units, len(labels), -1)[:, :, : units + 1]
         # Stein's lemma gives E[C] from g alone, wherever the fields spread in every direction.
-        curvature = terms.curvature.reshape(units, units, -1) @ weights if is_flat else shares @ lowest[..., 1:] @ whiteners[t]
+        curvature = (
+            terms.curvature.reshape(units, units, -1) @ weights if is_flat else shares @ lowest[..., 1:] @ whiteners[t]
+        )
         decays[t] = (1 - rate * task.ridge) * identity - rate * curvature
         _advance_noise(overlaps, noise, decays, course.rates, task.alpha, t)
         v = (1 - rate * task.ridge) * v - rate * (spread @ curvature + ((lowest[..., 0] * shares) @ clusters.means).T)

@@ -41,7 +41,9 @@ def sample(course: Course, geometry: Geometry, tolerance: float, keep: tuple[str
     )
     paths = clusters * 2 ** math.ceil(math.log2(least / clusters))
     cutoff = _cutoff(course, tolerance, is_full_rank)
-    precision = np.float32 if cutoff >= _SINGLE_PRECISION_CUTOFF and _has_ordinary_scales(course, geometry) else np.float64
+    precision = (
+        np.float32 if cutoff >= _SINGLE_PRECISION_CUTOFF and _has_ordinary_scales(course, geometry) else np.float64
+    )
     runs: list[dict[str, np.ndarray]] = []
     with tqdm(total=LEAST_REPLICATES, unit="replicate", delay=QUIET_SECONDS, leave=False) as bar:
         while True:
@@ -79,7 +81,9 @@ def _cutoff(course: Course, tolerance: float, is_full_rank: bool) -> float:
 def _has_ordinary_scales(course: Course, geometry: Geometry) -> bool:
     """Return whether single precision, which halves the cost, has the range for this task."""
     labels = course.task.clusters(geometry, 2).labels
-    sizes = [np.abs(array).max(initial=0.0) for array in (geometry.means, geometry.start, labels, course.task.head_start)]
+    sizes = [
+        np.abs(array).max(initial=0.0) for array in (geometry.means, geometry.start, labels, course.task.head_start)
+    ]
     return all(size == 0 or 1e-3 < size < 1e3 for size in sizes)
 
 
