@@ -106,10 +106,12 @@ def _relu(x: np.ndarray, order: int) -> Derivatives:
 
 
 def _soft_abs(x: np.ndarray, order: int) -> Derivatives:
-    root = np.sqrt(1 + x * x)
+    square = x * x
+    root = np.sqrt(1 + square)
+    value = square / (1 + root)
     if order == 0:
-        return (root - 1,)
-    return (root - 1, x / root) if order == 1 else (root - 1, x / root, 1 / (root * root * root))
+        return (value,)
+    return (value, x / root) if order == 1 else (value, x / root, 1 / (root * root * root))
 
 
 def _tanh(x: np.ndarray, order: int) -> Derivatives:

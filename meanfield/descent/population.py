@@ -1,7 +1,6 @@
 """Loss and error on a fresh sample, whose fields are exactly Gaussian within each cluster at any dimension."""
 
 import math
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +11,10 @@ from .boundary import Lines
 from .model import Clusters, Geometry, Task
 from .objective import Objective, Smoothness
 
-REACH = 7.5
+_REACH, _PLANE_REACH = 7.5, 6.5
 """In standard deviations."""
-SOBOL_BITS = 30
+_SOBOL_BITS = 30
 _CHUNK = 32_768
-_PLANE_REACH = 6.5
 
 
 class Trajectory(NamedTuple):
@@ -76,11 +74,11 @@ def _random_rule(
     is_smooth = objective.smoothness is Smoothness.SMOOTH
     if units == 1:
         density = np.clip((3.0 if objective.head else 1.4) * spread, 1.4 if is_smooth else 24.0, 500.0)
-        half = math.ceil(REACH * density)
+        half = math.ceil(_REACH * density)
         z, stretch = (np.arange(-half, half) + rng.random())[None] / density, math.inf
     elif units == 2:
         density = np.clip(0.6 * spread, 1.5 if is_smooth else 3.0, 6.0)
-        half, turn = math.ceil(REACH * density), np.exp(2j * np.pi * rng.random())
+        half, turn = math.ceil(_REACH * density), np.exp(2j * np.pi * rng.random())
         across, up = (np.arange(-half, half) + rng.random((2, 1))) / density
         plane = turn * np.add.outer(across, 1j * up).ravel()
         z, stretch = np.array([plane.real, plane.imag])[:, np.abs(plane) < _PLANE_REACH], math.inf
@@ -97,17 +95,11 @@ def without_label_noise(task: Task, error: np.ndarray) -> np.ndarray:
 
 
 def sobol_normals(dimensions: int, count: int, rng: np.random.Generator) -> np.ndarray:
-    """Return standard normal quasi-random numbers as [dimension, point], randomized by a digital shift."""
-    shifted = _sobol_digits(dimensions, count) ^ rng.integers(2**SOBOL_BITS, size=(dimensions, 1), dtype=np.int32)
-    return ndtri((shifted + 0.5) / 2**SOBOL_BITS)
-
-
-@lru_cache(maxsize=8)
-def _sobol_digits(dimensions: int, count: int) -> np.ndarray:
+    """Return standard normal quasi-random numbers as [dimension, point], from a freshly scrambled Sobol sequence."""
     from scipy.stats import qmc
 
-    points = qmc.Sobol(dimensions, bits=SOBOL_BITS, seed=0).random_base2((count - 1).bit_length())[:count]
-    return np.ascontiguousarray(points.T * 2**SOBOL_BITS, dtype=np.int32)
+    points = qmc.Sobol(dimensions, bits=_SOBOL_BITS, seed=rng).random_base2((count - 1).bit_length())[:count]
+    return ndtri(np.add(points.T, 0.5 / 2**_SOBOL_BITS, order="C"))
 
 
 def _gaussians(clusters: Clusters, path: Trajectory) -> tuple[np.ndarray, np.ndarray]:

@@ -18,7 +18,7 @@ from ..results import SCORES, PredictedTraining
 from .sampling import sample
 
 MOST_STEPS, MOST_RESULT_VALUES = 20_000, 10_000_000
-_ROUNDING = 1e-12
+_ROUNDING, _FINEST_SAMPLING = 1e-12, 1e-5
 
 
 def solve(
@@ -87,10 +87,11 @@ def solve(
     settings: dict[str, Any] = {"model": task, "optimizer": optimizer, "decoupled": course.decoupled}
     settings["times"] = np.arange(course.steps + 1)
     with one_blas_thread(), np.errstate(all="ignore"):  # overflow ends in the error that names the step
+        fields = None
         if has_quadrature and method != "sampling":
-            if fields := _by_quadrature(course, geometry, tolerance, keep, must_succeed=method == "quadrature"):
-                return PredictedTraining(**settings, **fields)
-        return PredictedTraining(**settings, **_by_sampling(course, geometry, tolerance, keep, seed))
+            must_succeed = method == "quadrature" or (tolerance or 1.0) < _FINEST_SAMPLING
+            fields = _by_quadrature(course, geometry, tolerance, keep, must_succeed)
+        return PredictedTraining(**settings, **(fields or _by_sampling(course, geometry, tolerance, keep, seed)))
 
 
 def _by_quadrature(
@@ -110,7 +111,7 @@ def _by_quadrature(
         coarse = fine
     if must_succeed:
         raise ConvergenceError(
-            f"quadrature did not reach the tolerance of {tolerance:g}; pass a larger one, or method='sampling'"
+            f"quadrature did not reach the tolerance of {tolerance:g}; pass a larger one, or take fewer steps"
         )
     return None
 
@@ -118,9 +119,9 @@ def _by_quadrature(
 def _by_sampling(
     course: Course, geometry: Geometry, tolerance: float | None, keep: tuple[str, ...], seed: int
 ) -> dict[str, Any]:
-    runs, paths = sample(course, geometry, tolerance or (1e-3 if course.task.units == 1 else 1.5e-3), keep, seed)
+    runs, paths, bias = sample(course, geometry, tolerance or (1e-3 if course.task.units == 1 else 1.5e-3), keep, seed)
     fields: dict[str, Any] = {"method": "sampling", "seed": seed, "paths": paths * len(runs["test_loss"])}
     for name, values in runs.items():
         fields[name], fields[f"{name}_stderr"] = mean_and_stderr(values)
-    errors = [fields[f"{name}_stderr"] + _ROUNDING * (1 + np.abs(fields[name])) for name in SCORES]
+    errors = [np.maximum(fields[f"{name}_stderr"], (bias + _ROUNDING) * (1 + np.abs(fields[name]))) for name in SCORES]
     return {**fields, "numerical_error": np.max(errors, axis=0)}

@@ -26,6 +26,7 @@ from .span import Span
 PATHS_PER_DIRECTION = 8
 _PATHS_PER_CONSTRAINT = 32
 _QUASI_RANDOM_COLUMNS = 16
+_LEAST_CUTOFF_BY_NORMS = 1e-6  # below it, a difference of squared norms is lost in rounding
 
 
 class TooFewPaths(Exception):
@@ -86,24 +87,23 @@ class Process:
         that exact for the few means that steer the order parameters removes most of the Monte Carlo error.
         """
         share, gradient, weights = self._course.share, terms.gradient, self.weights
-        noise = (self._rng.random(len(weights)) < share) / share - 1
+        plain = (self._rng.random(len(weights)) < share) / share
+        noise, power = plain - 1, np.vecdot(gradient.T, gradient.T) * weights
         if len(gradient) * (self._given + 3) <= len(weights) // _PATHS_PER_CONSTRAINT:
             steering = [*(row * self._inputs for row in gradient), gradient * fields, gradient * gradient]
             rows = np.vstack(steering if terms.head_gradient is None else [*steering, terms.head_gradient], dtype=float)
             weighted = rows * weights
             if np.isfinite(products := weighted @ rows.T).all():
                 noise -= np.linalg.lstsq(products, weighted @ noise, rcond=1e-10)[0] @ rows
-        power = np.vecdot(gradient.T, gradient.T) * weights
-        drawn = power @ (noise * noise)
-        return 1 + noise * math.sqrt((1 / share - 1) * power.sum() / drawn if drawn > 0 else 1.0)
+        expected, drawn = (1 / share - 1) * power.sum(), power @ (noise * noise)
+        # If only a few paths have a gradient, the adjustment would not be small, and would distort them.
+        return 1 + noise * math.sqrt(expected / drawn) if 0.5 * expected < drawn < 2 * expected else plain
 
     def descend(self, gradient: np.ndarray, rate: float) -> None:
         """Update W with g on every path."""
         task, known_rank = self._course.task, self._rank
         coordinates, squares = self._span.project(gradient)
-        along = coordinates @ self._reused[:known_rank, : self._span.size].T
-        inside = zip(np.vecdot(along, along).tolist(), squares.tolist(), strict=True)
-        if any(known < (1 - self._cutoff**2) * square for known, square in inside):
+        if self._is_new(gradient, coordinates, squares):
             coordinates = self._span.include(gradient, coordinates, squares)
             for row, square in zip(coordinates, squares, strict=True):
                 self._open_direction(row, square)
@@ -114,6 +114,15 @@ class Process:
             fresh = self._given + known_rank + np.arange(opened), self._span.size + np.arange(opened)
             self._data[fresh] = self._felt[fresh] = 1.0
             self._add_gaussians(opened)
+
+    def _is_new(self, gradient: np.ndarray, coordinates: np.ndarray, squares: np.ndarray) -> bool:
+        reused = self._reused[: self._rank, : self._span.size]
+        along = coordinates @ reused.T
+        if self._cutoff > _LEAST_CUTOFF_BY_NORMS:
+            outside = squares - np.vecdot(along, along)
+        else:
+            outside = (gradient - self._span.evaluate(along @ reused)) ** 2 @ self.weights
+        return any((outside > self._cutoff**2 * squares).tolist())
 
     def _open_direction(self, gradient: np.ndarray, square: float) -> None:
         earlier = self._reused[: self._rank, : len(gradient)]

@@ -18,7 +18,8 @@ from .paths import PATHS_PER_DIRECTION, Resolution, TooFewPaths, replicate
 LEAST_REPLICATES, MOST_REPLICATES = 8, 64
 MOST_DIRECTIONS = 2048
 _MOST_BASIS_VALUES, _MOST_PATHS = 150_000_000, 2**19
-_EXACT_CUTOFF, _SINGLE_PRECISION_CUTOFF = 2e-7, 2e-3
+_EXACT_CUTOFF, _SINGLE_PRECISION_CUTOFF = 1e-9, 2e-3
+_LEAST_BATCH_PATHS = 32
 
 
 class Replicates(NamedTuple):
@@ -26,6 +27,8 @@ class Replicates(NamedTuple):
 
     fields: dict[str, np.ndarray]
     paths: int
+    bias: float
+    """The order of the error from leaving out small parts of gradients, which replicates share."""
 
 
 def sample(course: Course, geometry: Geometry, tolerance: float, keep: tuple[str, ...], seed: int) -> Replicates:
@@ -34,16 +37,19 @@ def sample(course: Course, geometry: Geometry, tolerance: float, keep: tuple[str
     is_full_rank = course.share < 1 or task.objective().smoothness is Smoothness.KINKED
     if is_full_rank:
         check_size("steps × units, with mini-batches or a kink,", directions, MOST_DIRECTIONS)
+    check_size("1 / batch, for sampling,", 1 / course.share, _MOST_PATHS // _LEAST_BATCH_PATHS)
+    # With a linear gradient the orthogonalized paths make all second moments exact, however few they are.
+    is_linear = task.loss == "square" and task.head is None and not is_full_rank
     least = max(
-        2048 if task.units == 1 else 4096,
+        1024 if is_linear else 2048 if task.units == 1 else 4096,
         PATHS_PER_DIRECTION * directions * is_full_rank,
+        _LEAST_BATCH_PATHS / course.share,
         32 * (clusters + len(geometry.start)),
     )
     paths = clusters * 2 ** math.ceil(math.log2(least / clusters))
-    cutoff = _cutoff(course, tolerance, is_full_rank)
-    precision = (
-        np.float32 if cutoff >= _SINGLE_PRECISION_CUTOFF and _has_ordinary_scales(course, geometry) else np.float64
-    )
+    cutoff = _EXACT_CUTOFF if is_linear else min(max(3 * tolerance, _EXACT_CUTOFF), 3e-3)
+    is_single = cutoff >= _SINGLE_PRECISION_CUTOFF and _has_ordinary_scales(course, geometry)
+    precision = np.float32 if is_single else np.float64
     runs: list[dict[str, np.ndarray]] = []
     with tqdm(total=LEAST_REPLICATES, unit="replicate", delay=QUIET_SECONDS, leave=False) as bar:
         while True:
@@ -63,19 +69,13 @@ def sample(course: Course, geometry: Geometry, tolerance: float, keep: tuple[str
             mean, stderr = mean_and_stderr(np.array([run["test_loss"] for run in runs]))
             error = float(np.max(stderr / np.maximum(np.abs(mean), 1)))
             if error <= tolerance:
-                return Replicates({name: np.array([run[name] for run in runs]) for name in runs[0]}, paths)
+                return Replicates(
+                    {name: np.array([run[name] for run in runs]) for name in runs[0]}, paths, 10 * cutoff**2
+                )
             needed = len(runs) * (error / tolerance) ** 2
             if needed > MOST_REPLICATES:
                 runs, paths = [], _more_paths(paths, needed, directions, error, tolerance)
             bar.total = bar.n + (math.ceil(needed) - len(runs) if runs else 2 * LEAST_REPLICATES)
-
-
-def _cutoff(course: Course, tolerance: float, is_full_rank: bool) -> float:
-    """Return the share of a gradient that may be left out. The error that this makes goes as its square."""
-    task = course.task
-    if task.loss == "square" and task.head is None and not is_full_rank:
-        return _EXACT_CUTOFF  # the paths then carry no error of their own
-    return min(max(3 * tolerance, _EXACT_CUTOFF), 3e-3)
 
 
 def _has_ordinary_scales(course: Course, geometry: Geometry) -> bool:
