@@ -64,7 +64,7 @@ class Lines(NamedTuple):
     def _root(self, ends: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Return the root of f within each bracket, by the Illinois method."""
         (old, new), (old_value, new_value) = ends, values
-        for _ in range(7):
+        for _ in range(30 if len(self.origins) == 1 else 8):  # in the plane, the spacing of the lines limits accuracy
             gap = new_value - old_value
             root = new - new_value * (new - old) / np.where(gap == 0, np.inf, gap)
             value = self._output(root[None])[0]

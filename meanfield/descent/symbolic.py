@@ -97,7 +97,10 @@ def compile_loss(expression: Any) -> Piece:
     def derivatives(outputs: np.ndarray, labels: np.ndarray, order: int) -> Derivatives:
         return tuple(functions[order](outputs, labels))
 
-    return Piece(str(body), derivatives, _smoothness(lambda x: derivatives(x, np.array([[-1.0], [0.37], [1.0]]), 2)))
+    labels_probed = np.array([[-1.0], [0.37], [1.0]])
+    if not np.isfinite(derivatives(_PROBED[np.abs(_PROBED) < 5], labels_probed, 0)[0]).all(axis=1).any():
+        raise ValueError(f"loss must be finite for every real output, but {body} is not")
+    return Piece(str(body), derivatives, _smoothness(lambda x: derivatives(x, labels_probed, 2)))
 
 
 @lru_cache(maxsize=64)

@@ -129,7 +129,8 @@ class DecoupledClassifier(ClassifierMixin, BaseEstimator):
             "certified_loss_stderr_": float(losses.std(ddof=1)) / math.sqrt(len(rows)),
             "certified_error_stderr_": math.sqrt(error * (1 - error) / (len(rows) - 1)),
         }
-        vars(self).update(dict.fromkeys(certificate) if self.withheld_reason_ else certificate)
+        for name, value in certificate.items():
+            setattr(self, name, None if self.withheld_reason_ else value)
 
     def _check_data(self, X: ArrayLike, y: ArrayLike) -> tuple[np.ndarray, np.ndarray]:
         rows, y = validate_data(self, X, y, dtype=np.float64)

@@ -38,7 +38,7 @@ class Iterate(NamedTuple):
 
 
 class Problem:
-    """A training set, centered and scaled as a whole to mean square 1. Whitening would leak each row into the others."""
+    """A training set, centered and scaled as a whole to mean square 1. Whitening would leak between rows."""
 
     def __init__(self, rows: np.ndarray, labels: np.ndarray, classes: int, ridge: float) -> None:
         self.labels, self.classes, self.ridge = labels, classes, ridge

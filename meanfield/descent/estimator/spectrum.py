@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-_SMALLEST, _PROBES, _NODES, _CAP = 0.03, 30, 11, 1.5
+_SMALLEST, _PROBES, _NODES, _CAP = 0.03, 30, 22, 1.5
 
 
 class Nodes(NamedTuple):

@@ -72,7 +72,7 @@ def solve(
     >>> import meanfield as mf
     >>> task = mf.descent.Mixture([[1, 0], [-1, 0]], [1, -1], alpha=2, init=[0, 0.5], ridge=0.05)
     >>> mf.descent.solve(task, mf.GradientDescent(1.0, 5), decoupled=True).test_loss.round(6)
-    array([0.723493, 0.531134, 0.481785, 0.464875, 0.459375, 0.458598])
+    array([0.723493, 0.531134, 0.481182, 0.464098, 0.458721, 0.458598])
     """
     course = plan(task, optimizer, decoupled)
     check_size("steps", course.steps, MOST_STEPS)

@@ -136,7 +136,7 @@ class Process:
             self._rank += 1
 
     def _add_gaussians(self, count: int) -> None:
-        """Append Gaussians that are exactly uncorrelated with all there is. The first, which weigh most, are Sobol's."""
+        """Append Gaussians that are exactly uncorrelated with all there is. The first are quasi-random."""
         draws, self._quasi_random = self._quasi_random[:count], self._quasi_random[count:]
         self._include(np.vstack([draws, self._rng.standard_normal((count - len(draws), len(self.weights)))]))
 

@@ -93,7 +93,7 @@ def _more_paths(paths: int, replicates: float, directions: int, error: float, to
     factor = 2 ** math.floor(math.log2(min(replicates / (2 * LEAST_REPLICATES), max(most / paths, 1))))
     if replicates / factor > MOST_REPLICATES:
         raise ConvergenceError(
-            f"the standard error of the test loss is {error:.2g}, and sampling cannot bring it down to {tolerance:.2g}. "
+            f"the standard error of the test loss is {error:.2g}, and sampling cannot bring it to {tolerance:.2g}. "
             "Pass a larger tolerance; a rate near instability makes the error large"
         )
     return paths * factor
