@@ -45,7 +45,8 @@ class Resolution(NamedTuple):
 class Process:
     """The weights, and the data matrix as far as training has explored it.
 
-    Rows of `_data` are the F_j, rows of `_felt` the part of them that enters h, and rows of `_reused` the q.
+    Rows of `_reused` are the q. Under plain descent `_felt` and `_data` are one array, of the F_j. Under decoupled
+    descent an opened direction has its Gaussian in `_felt`, which makes h, and its q/√α in `_data`.
     """
 
     def __init__(self, course: Course, geometry: Geometry, resolution: Resolution, rng: np.random.Generator) -> None:
@@ -108,11 +109,17 @@ class Process:
             for row, square in zip(coordinates, squares, strict=True):
                 self._open_direction(row, square)
         w = self.w
+        pull = self._data[: len(w), : self._span.size] @ coordinates.T
+        if self._course.decoupled and known_rank:
+            # By Stein's lemma ⟨Gaussians, g⟩ lies along w. The rest is chance, and would act as reuse of the paths.
+            rows = slice(self._given, self._given + known_rank)
+            overlaps = self._felt[rows, : self._span.size] @ coordinates.T
+            pull[rows] += w[rows] @ np.linalg.lstsq(w[rows], overlaps, rcond=None)[0]
         w *= 1 - rate * task.ridge
-        w -= rate * (self._data[: len(w), : self._span.size] @ coordinates.T)
+        w -= rate * pull
         if opened := self._rank - known_rank:
             fresh = self._given + known_rank + np.arange(opened), self._span.size + np.arange(opened)
-            self._data[fresh] = self._felt[fresh] = 1.0
+            self._felt[fresh] = 1.0
             self._add_gaussians(opened)
 
     def _is_new(self, gradient: np.ndarray, coordinates: np.ndarray, squares: np.ndarray) -> bool:
