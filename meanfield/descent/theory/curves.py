@@ -123,5 +123,9 @@ def _by_sampling(
     fields: dict[str, Any] = {"method": "sampling", "seed": seed, "paths": paths * len(runs["test_loss"])}
     for name, values in runs.items():
         fields[name], fields[f"{name}_stderr"] = mean_and_stderr(values)
+    for name in ("train_error", "test_error"):  # extrapolation can carry noise past the range of the true value
+        fields[name] = np.clip(fields[name], 0.0, 1.0 if course.task.classifies else np.inf)
+    if isinstance(course.task.loss, str):
+        fields |= {name: np.maximum(fields[name], 0.0) for name in ("train_loss", "test_loss")}
     errors = [np.maximum(fields[f"{name}_stderr"], (bias + _ROUNDING) * (1 + np.abs(fields[name]))) for name in SCORES]
     return {**fields, "numerical_error": np.max(errors, axis=0)}

@@ -23,7 +23,6 @@ from ..population import Trajectory, fresh_scores, sobol_normals, two_time_overl
 from ..response import KERNELS, Kernels
 from .span import Span
 
-PATHS_PER_DIRECTION = 8
 _PATHS_PER_CONSTRAINT = 32
 _QUASI_RANDOM_COLUMNS = 16
 _LEAST_CUTOFF_BY_NORMS = 1e-6  # below it, a difference of squared norms is lost in rounding
@@ -37,6 +36,8 @@ class Resolution(NamedTuple):
     """How finely one replicate is solved."""
 
     paths: int
+    directions: int
+    """The most that may be opened."""
     cutoff: float
     """A gradient opens no direction if less than this share of it is new."""
     precision: type[np.floating]
@@ -50,9 +51,9 @@ class Process:
     """
 
     def __init__(self, course: Course, geometry: Geometry, resolution: Resolution, rng: np.random.Generator) -> None:
-        task, (clusters, given), (paths, cutoff, precision) = course.task, geometry.means.shape, resolution
+        task, (clusters, given), (paths, directions, cutoff, precision) = course.task, geometry.means.shape, resolution
         self._course, self._cutoff, self._rng, self._given = course, cutoff, rng, given
-        self._capacity = min(course.steps * task.units, paths // PATHS_PER_DIRECTION)
+        self._capacity = min(course.steps * task.units, directions)
         cluster = np.repeat(np.arange(clusters), paths // clusters)
         self._quasi_random = sobol_normals(_QUASI_RANDOM_COLUMNS, paths, rng)
         self.weights = (geometry.probabilities[cluster] * (clusters / paths)).astype(precision)

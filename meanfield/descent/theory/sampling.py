@@ -1,4 +1,9 @@
-"""Independent solutions of the effective process, as many as bring the Monte Carlo error within a tolerance."""
+"""Independent solutions of the effective process, as many as bring the Monte Carlo error within a tolerance.
+
+N paths that hold r directions have a bias of order r/N. Smooth full-batch gradients open few directions, and ever
+smaller ones, so enough paths settle it. Mini-batches and kinks open large ones at every step; there each replicate is
+extrapolated in 1/N from a second solution with a quarter of the paths.
+"""
 
 import math
 from typing import NamedTuple
@@ -7,25 +12,24 @@ import numpy as np
 from tqdm import tqdm
 
 from ...errors import ConvergenceError
-from ...parallel import QUIET_SECONDS
+from ...parallel import QUIET_SECONDS, Arrays
 from ...results.base import mean_and_stderr
 from ...validation import check_size
 from ..course import Course
 from ..model import Geometry
 from ..objective import Smoothness
-from .paths import PATHS_PER_DIRECTION, Resolution, TooFewPaths, replicate
+from .paths import Resolution, TooFewPaths, replicate
 
-LEAST_REPLICATES, MOST_REPLICATES = 8, 64
-MOST_DIRECTIONS = 2048
-_MOST_BASIS_VALUES, _MOST_PATHS = 150_000_000, 2**19
+LEAST_REPLICATES, MOST_REPLICATES, MOST_DIRECTIONS = 8, 64, 2048
+_MOST_BASIS_VALUES, _MOST_PATHS, _LEAST_BATCH_PATHS = 150_000_000, 2**19, 64
 _EXACT_CUTOFF, _SINGLE_PRECISION_CUTOFF = 1e-9, 2e-3
-_LEAST_BATCH_PATHS = 32
+_COARSENING = 4
 
 
 class Replicates(NamedTuple):
     """Each field with replicates first, and the number of paths in one replicate."""
 
-    fields: dict[str, np.ndarray]
+    fields: Arrays
     paths: int
     bias: float
     """The order of the error from leaving out small parts of gradients, which replicates share."""
@@ -33,67 +37,91 @@ class Replicates(NamedTuple):
 
 def sample(course: Course, geometry: Geometry, tolerance: float, keep: tuple[str, ...], seed: int) -> Replicates:
     """Add replicates, or start again with more paths, until the test loss has a standard error within `tolerance`."""
-    task, clusters, directions = course.task, len(geometry.means), course.steps * course.task.units
-    is_full_rank = course.share < 1 or task.objective().smoothness is Smoothness.KINKED
-    if is_full_rank:
-        check_size("steps × units, with mini-batches or a kink,", directions, MOST_DIRECTIONS)
-    check_size("1 / batch, for sampling,", 1 / course.share, _MOST_PATHS // _LEAST_BATCH_PATHS)
-    # With a linear gradient the orthogonalized paths make all second moments exact, however few they are.
-    is_linear = task.loss == "square" and task.head is None and not is_full_rank
-    least = max(
-        1024 if is_linear else 2048 if task.units == 1 else 4096,
-        PATHS_PER_DIRECTION * directions * is_full_rank,
-        _LEAST_BATCH_PATHS / course.share,
-        32 * (clusters + len(geometry.start)),
-    )
-    paths = clusters * 2 ** math.ceil(math.log2(least / clusters))
-    cutoff = _EXACT_CUTOFF if is_linear else min(max(3 * tolerance, _EXACT_CUTOFF), 3e-3)
-    is_single = cutoff >= _SINGLE_PRECISION_CUTOFF and _has_ordinary_scales(course, geometry)
-    precision = np.float32 if is_single else np.float64
-    runs: list[dict[str, np.ndarray]] = []
+    sampler = _Sampler(course, geometry, tolerance, keep)
+    runs: list[Arrays] = []
     with tqdm(total=LEAST_REPLICATES, unit="replicate", delay=QUIET_SECONDS, leave=False) as bar:
         while True:
-            stream = np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=(paths, len(runs)))))
+            seeds = np.random.SeedSequence(seed, spawn_key=(sampler.paths, len(runs)))
             try:
-                runs.append(replicate(course, geometry, Resolution(paths, cutoff, precision), keep, stream))
+                runs.append(sampler.run(np.random.Generator(np.random.SFC64(seeds))))
             except TooFewPaths:
-                if paths >= PATHS_PER_DIRECTION * MOST_DIRECTIONS:
-                    raise ConvergenceError(
-                        f"the gradients span more than {MOST_DIRECTIONS} directions; take fewer steps, or a lower rate"
-                    ) from None
-                runs, paths = [], 2 * paths
+                if 2 * sampler.paths > sampler.most_paths(2 * sampler.paths // sampler.paths_per_direction):
+                    raise ConvergenceError("the gradients span too many directions; take fewer steps") from None
+                runs, sampler.paths = [], 2 * sampler.paths
                 continue
             bar.update()
             if len(runs) < LEAST_REPLICATES:
                 continue
-            mean, stderr = mean_and_stderr(np.array([run["test_loss"] for run in runs]))
-            error = float(np.max(stderr / np.maximum(np.abs(mean), 1)))
-            if error <= tolerance:
-                return Replicates(
-                    {name: np.array([run[name] for run in runs]) for name in runs[0]}, paths, 10 * cutoff**2
-                )
-            needed = len(runs) * (error / tolerance) ** 2
-            if needed > MOST_REPLICATES:
-                runs, paths = [], _more_paths(paths, needed, directions, error, tolerance)
-            bar.total = bar.n + (math.ceil(needed) - len(runs) if runs else 2 * LEAST_REPLICATES)
+            error, shift = _error_and_shift(runs)
+            needed, excess = len(runs) * (error / tolerance) ** 2, shift / (2 * tolerance)
+            if error <= tolerance and excess <= 1:
+                fields = {name: np.array([run[name] for run in runs]) for name in runs[0] if name != "shift"}
+                return Replicates(fields, sampler.paths, 10 * sampler.cutoff**2)
+            if needed > MOST_REPLICATES or excess > 1:
+                room = max(sampler.most_paths(course.steps * course.task.units) // sampler.paths, 1)
+                factor = 2 ** math.floor(math.log2(min(max(needed / (2 * LEAST_REPLICATES), 2 * excess), room)))
+                if needed > factor * MOST_REPLICATES or excess > factor:
+                    raise ConvergenceError(
+                        f"the Monte Carlo error of the loss is {max(error, shift):.2g}, and sampling cannot bring it "
+                        f"to {tolerance:.2g}. Pass a larger tolerance; a rate near instability makes the error large"
+                    )
+                runs, sampler.paths = [], factor * sampler.paths
+            bar.total = bar.n + (math.ceil(needed) - len(runs) if runs else LEAST_REPLICATES)
+
+
+class _Sampler:
+    """Chooses the resolution that suits a course, and solves replicates at it."""
+
+    def __init__(self, course: Course, geometry: Geometry, tolerance: float, keep: tuple[str, ...]) -> None:
+        self._course, self._geometry, self._keep = course, geometry, keep
+        task, clusters, directions = course.task, len(geometry.means), course.steps * course.task.units
+        self._is_full_rank = course.share < 1 or task.objective().smoothness is Smoothness.KINKED
+        if self._is_full_rank:
+            check_size("steps × units, with mini-batches or a kink,", directions, MOST_DIRECTIONS)
+        check_size("1 / batch, for sampling,", 1 / course.share, _MOST_PATHS // _LEAST_BATCH_PATHS)
+        # With a linear gradient the orthogonalized paths make all second moments exact, however few they are.
+        is_linear = task.loss == "square" and task.head is None and not self._is_full_rank
+        self.paths_per_direction = 8 if is_linear else 16 if self._is_full_rank else 32
+        least = max(
+            1024 if is_linear else 2048 if task.units == 1 else 4096,
+            self.paths_per_direction * directions * self._is_full_rank,
+            _LEAST_BATCH_PATHS / course.share,
+            32 * (clusters + len(geometry.start)),
+        )
+        self.paths: int = clusters * 2 ** math.ceil(math.log2(least / clusters))
+        self.cutoff = _EXACT_CUTOFF if is_linear else min(max(3 * tolerance, _EXACT_CUTOFF), 3e-3)
+        is_single = self.cutoff >= _SINGLE_PRECISION_CUTOFF and _has_ordinary_scales(course, geometry)
+        self._precision = np.float32 if is_single else np.float64
+
+    def most_paths(self, directions: int) -> int:
+        """Return how many paths fit in memory."""
+        fixed = len(self._geometry.means) + len(self._geometry.start) + 4 * self._course.task.units**2
+        return min(_MOST_PATHS, _MOST_BASIS_VALUES // (2 * min(directions, MOST_DIRECTIONS) + fixed))
+
+    def run(self, rng: np.random.Generator) -> Arrays:
+        """Return one replicate. Its field "shift" is what extrapolation added to the two losses."""
+        directions = min(self.paths // self.paths_per_direction, MOST_DIRECTIONS)
+        resolution = Resolution(self.paths, directions, self.cutoff, self._precision)
+        fine = replicate(self._course, self._geometry, resolution, self._keep, rng)
+        if not self._is_full_rank:
+            return {**fine, "shift": np.zeros(1)}
+        resolution = resolution._replace(paths=self.paths // _COARSENING)
+        coarse = replicate(self._course, self._geometry, resolution, self._keep, rng)
+        shifts = {name: (fine[name] - coarse[name]) / (_COARSENING - 1) for name in fine}
+        shift = np.array([shifts["train_loss"], shifts["test_loss"]])
+        return {**{name: fine[name] + shifts[name] for name in fine}, "shift": shift}
+
+
+def _error_and_shift(runs: list[Arrays]) -> tuple[float, float]:
+    """Return the largest standard error of the test loss, and the largest shift that noise cannot explain."""
+    (loss, stderr), (shift, shift_stderr) = (
+        mean_and_stderr(np.array([run[name] for run in runs])) for name in ("test_loss", "shift")
+    )
+    unit = np.maximum(np.abs(loss), 1)
+    return float(np.max(stderr / unit)), float(np.max((np.abs(shift) - 3 * shift_stderr) / unit))
 
 
 def _has_ordinary_scales(course: Course, geometry: Geometry) -> bool:
     """Return whether single precision, which halves the cost, has the range for this task."""
-    labels = course.task.clusters(geometry, 2).labels
-    sizes = [
-        np.abs(array).max(initial=0.0) for array in (geometry.means, geometry.start, labels, course.task.head_start)
-    ]
-    return all(size == 0 or 1e-3 < size < 1e3 for size in sizes)
-
-
-def _more_paths(paths: int, replicates: float, directions: int, error: float, tolerance: float) -> int:
-    """Return a number of paths with which fewer replicates do, or give up if none fits in memory."""
-    most = min(_MOST_PATHS, _MOST_BASIS_VALUES // (2 * min(directions, MOST_DIRECTIONS)))
-    factor = 2 ** math.floor(math.log2(min(replicates / (2 * LEAST_REPLICATES), max(most / paths, 1))))
-    if replicates / factor > MOST_REPLICATES:
-        raise ConvergenceError(
-            f"the standard error of the test loss is {error:.2g}, and sampling cannot bring it to {tolerance:.2g}. "
-            "Pass a larger tolerance; a rate near instability makes the error large"
-        )
-    return paths * factor
+    arrays = geometry.means, geometry.start, course.task.clusters(geometry, 2).labels, course.task.head_start
+    return all(not array.any() or 1e-3 < np.abs(array).max() < 1e3 for array in arrays)
