@@ -90,12 +90,18 @@ def test_start_at_zero_is_the_limit_of_small_starts():
 
 
 def test_stated_error_matches_the_scatter_between_seeds():
-    results = [
-        solve(TWO_CLUSTERS, mf.GradientDescent(0.5, 6, batch=0.3), True, method="sampling", rng=s) for s in range(12)
-    ]
-    exact = solve(TWO_CLUSTERS, mf.GradientDescent(0.5, 6, batch=0.3), True).test_loss[-1]
-    scores = [(r.test_loss[-1] - exact) / r.test_loss_stderr[-1] for r in results]
-    assert 0.5 < np.sqrt(np.mean(np.square(scores))) < 2
+    optimizer = mf.GradientDescent(0.5, 4, batch=0.3)
+    exact = solve(TWO_CLUSTERS, optimizer, True).test_loss[-1]
+    results = [solve(TWO_CLUSTERS, optimizer, True, method="sampling", rng=seed) for seed in range(24)]
+    errors, stated = np.transpose([(r.test_loss[-1] - exact, r.test_loss_stderr[-1]) for r in results])
+    assert 0.6 < np.linalg.norm(errors) / np.linalg.norm(stated) < 1.5
+
+
+def test_many_directions_leave_no_bias():
+    """With plenty of data batches make no noise, but chance overlaps among few paths would: 0.002 in the loss."""
+    task = replace(TWO_CLUSTERS, alpha=1e9)
+    r, exact = solve(task, mf.GradientDescent(0.5, 120, batch=0.1)), solve(task, mf.GradientDescent(0.5, 120), True)
+    assert_within(r.test_loss[-1], exact.test_loss[-1], r.test_loss_stderr[-1], 3e-4)
 
 
 def test_tolerance_is_met():

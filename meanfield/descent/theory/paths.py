@@ -146,7 +146,8 @@ class Process:
     def _add_gaussians(self, count: int) -> None:
         """Append Gaussians that are exactly uncorrelated with all there is. The first are quasi-random."""
         draws, self._quasi_random = self._quasi_random[:count], self._quasi_random[count:]
-        self._include(np.vstack([draws, self._rng.standard_normal((count - len(draws), len(self.weights)))]))
+        others = self._rng.standard_normal((count - len(draws), len(self.weights)), dtype=self.weights.dtype)
+        self._include(np.vstack([draws, others]) if len(draws) else others)
 
     def _include(self, functions: np.ndarray) -> None:
         self._span.include(functions, *self._span.project(functions))

@@ -20,7 +20,7 @@ from ..model import Geometry
 from ..objective import Smoothness
 from .paths import Resolution, TooFewPaths, replicate
 
-LEAST_REPLICATES, MOST_REPLICATES, MOST_DIRECTIONS = 8, 64, 2048
+MOST_REPLICATES, MOST_DIRECTIONS = 64, 2048
 _MOST_BASIS_VALUES, _MOST_PATHS, _LEAST_BATCH_PATHS = 150_000_000, 2**19, 64
 _EXACT_CUTOFF, _SINGLE_PRECISION_CUTOFF = 1e-9, 2e-3
 _COARSENING = 4
@@ -39,7 +39,8 @@ def sample(course: Course, geometry: Geometry, tolerance: float, keep: tuple[str
     """Add replicates, or start again with more paths, until the test loss has a standard error within `tolerance`."""
     sampler = _Sampler(course, geometry, tolerance, keep)
     runs: list[Arrays] = []
-    with tqdm(total=LEAST_REPLICATES, unit="replicate", delay=QUIET_SECONDS, leave=False) as bar:
+    fewest = 6 if sampler.is_full_rank else 8
+    with tqdm(total=fewest, unit="replicate", delay=QUIET_SECONDS, leave=False) as bar:
         while True:
             seeds = np.random.SeedSequence(seed, spawn_key=(sampler.paths, len(runs)))
             try:
@@ -50,7 +51,7 @@ def sample(course: Course, geometry: Geometry, tolerance: float, keep: tuple[str
                 runs, sampler.paths = [], 2 * sampler.paths
                 continue
             bar.update()
-            if len(runs) < LEAST_REPLICATES:
+            if len(runs) < fewest:
                 continue
             error, shift = _error_and_shift(runs)
             needed, excess = len(runs) * (error / tolerance) ** 2, shift / (2 * tolerance)
@@ -59,14 +60,14 @@ def sample(course: Course, geometry: Geometry, tolerance: float, keep: tuple[str
                 return Replicates(fields, sampler.paths, 10 * sampler.cutoff**2)
             if needed > MOST_REPLICATES or excess > 1:
                 room = max(sampler.most_paths(course.steps * course.task.units) // sampler.paths, 1)
-                factor = 2 ** math.floor(math.log2(min(max(needed / (2 * LEAST_REPLICATES), 2 * excess), room)))
+                factor = 2 ** math.floor(math.log2(min(max(needed / (2 * fewest), 2 * excess), room)))
                 if needed > factor * MOST_REPLICATES or excess > factor:
                     raise ConvergenceError(
                         f"the Monte Carlo error of the loss is {max(error, shift):.2g}, and sampling cannot bring it "
                         f"to {tolerance:.2g}. Pass a larger tolerance; a rate near instability makes the error large"
                     )
                 runs, sampler.paths = [], factor * sampler.paths
-            bar.total = bar.n + (math.ceil(needed) - len(runs) if runs else LEAST_REPLICATES)
+            bar.total = bar.n + (math.ceil(needed) - len(runs) if runs else fewest)
 
 
 class _Sampler:
@@ -75,16 +76,16 @@ class _Sampler:
     def __init__(self, course: Course, geometry: Geometry, tolerance: float, keep: tuple[str, ...]) -> None:
         self._course, self._geometry, self._keep = course, geometry, keep
         task, clusters, directions = course.task, len(geometry.means), course.steps * course.task.units
-        self._is_full_rank = course.share < 1 or task.objective().smoothness is Smoothness.KINKED
-        if self._is_full_rank:
+        self.is_full_rank = course.share < 1 or task.objective().smoothness is Smoothness.KINKED
+        if self.is_full_rank:
             check_size("steps × units, with mini-batches or a kink,", directions, MOST_DIRECTIONS)
         check_size("1 / batch, for sampling,", 1 / course.share, _MOST_PATHS // _LEAST_BATCH_PATHS)
         # With a linear gradient the orthogonalized paths make all second moments exact, however few they are.
-        is_linear = task.loss == "square" and task.head is None and not self._is_full_rank
-        self.paths_per_direction = 8 if is_linear else 16 if self._is_full_rank else 32
+        is_linear = task.loss == "square" and task.head is None and not self.is_full_rank
+        self.paths_per_direction = 8 if is_linear else 16 if self.is_full_rank else 32
         least = max(
             1024 if is_linear else 2048 if task.units == 1 else 4096,
-            self.paths_per_direction * directions * self._is_full_rank,
+            self.paths_per_direction * directions * self.is_full_rank,
             _LEAST_BATCH_PATHS / course.share,
             32 * (clusters + len(geometry.start)),
         )
@@ -103,7 +104,7 @@ class _Sampler:
         directions = min(self.paths // self.paths_per_direction, MOST_DIRECTIONS)
         resolution = Resolution(self.paths, directions, self.cutoff, self._precision)
         fine = replicate(self._course, self._geometry, resolution, self._keep, rng)
-        if not self._is_full_rank:
+        if not self.is_full_rank:
             return {**fine, "shift": np.zeros(1)}
         resolution = resolution._replace(paths=self.paths // _COARSENING)
         coarse = replicate(self._course, self._geometry, resolution, self._keep, rng)
