@@ -142,11 +142,12 @@ def test_unstable_correction_is_withheld(monkeypatch):
     assert "unstable" in DecoupledClassifier().fit(*mixture(np.random.default_rng(0), 100, 50)).withheld_reason_
 
 
-def test_large_inputs_take_the_same_spectrum(monkeypatch):
-    data = mixture(np.random.default_rng(0), 50, 20)
-    direct = Problem(*data, 2, 0.0).nodes
+def test_large_inputs_give_the_same_model(monkeypatch):
+    data = mixture(np.random.default_rng(0), 60, 20, classes=3)
+    usual = DecoupledClassifier().fit(*data)
     monkeypatch.setattr(softmax, "_LONG_WORK", 0)
-    assert_array_equal(Problem(*data, 2, 0.0).nodes.weights, direct.weights)
+    monkeypatch.setattr(softmax, "_LARGE_INPUTS", 0)
+    assert_allclose(DecoupledClassifier().fit(*data).coef_, usual.coef_, atol=1e-6)
 
 
 def test_failed_fit_names_the_cause_and_keeps_the_last_one():

@@ -14,7 +14,7 @@ from ..course import Watch
 from ..products import thin_product
 from .spectrum import Nodes, deconvolve
 
-_LONG_WORK = 1e9
+_LONG_WORK, _LARGE_INPUTS = 1e9, 500_000
 
 
 class Scores(NamedTuple):
@@ -52,6 +52,10 @@ class Problem:
         self.center, self.scale = unit * (first + mean), unit * spread
         is_long = rows.size * min(rows.shape) > _LONG_WORK
         self.nodes = _interruptibly(deconvolve, self.inputs) if is_long else deconvolve(self.inputs)
+        if (
+            rows.size > _LARGE_INPUTS
+        ):  # steps are then bound by memory traffic, and seven digits of a feature are plenty
+            self.inputs = self.inputs.astype(np.float32)
 
     def safe_rate(self) -> float:
         """Return half the largest step that is stable at any curvature of the loss."""
@@ -68,7 +72,7 @@ class Problem:
         weights, bias = np.zeros((units, features)), np.diff(priors) if units == 1 else priors - priors.mean()
         memory, watch = np.zeros((units, len(self.nodes.weights) if decoupled else 0, samples)), Watch()
         for step in count():
-            raw = thin_product(weights, self.inputs.T)
+            raw = _product(weights, self.inputs.T)
             fields = _correct(raw, bias, memory, self.nodes.weights)
             scores = score(fields, self.labels)
             watch.loss(step, scores.loss)
@@ -76,7 +80,11 @@ class Problem:
             pushes, bias = _advance(
                 scores.probabilities, self.labels, bias, memory, self.nodes.eigenvalues, rate, self.ridge
             )
-            weights = (1 - rate * self.ridge) * weights - thin_product(pushes, self.inputs)
+            weights = (1 - rate * self.ridge) * weights - _product(pushes, self.inputs)
+
+
+def _product(rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    return thin_product(rows.astype(inputs.dtype, copy=False), inputs).astype(float, copy=False)
 
 
 def score(fields: np.ndarray, labels: np.ndarray) -> Scores:
@@ -139,7 +147,10 @@ def _advance(
     """Update U in place, and return rate · G/n with the new bias."""
     units, nodes, samples = memory.shape
     pushes, new_bias = np.empty((units, samples)), np.empty(units)
-    pulls = np.dot(mean_curvature(probabilities), memory.reshape(units, nodes * samples)).reshape(memory.shape)
+    curvature = mean_curvature(probabilities)
+    pulls, gain = memory, curvature[0, 0]
+    if units > 1:
+        pulls, gain = np.dot(curvature, memory.reshape(units, nodes * samples)).reshape(memory.shape), 1.0
     for k in range(units):
         label, total = k + (units == 1), 0.0
         for i in range(samples):
@@ -147,7 +158,7 @@ def _advance(
             total += pushes[k, i]
         new_bias[k] = bias[k] - total
         for j in range(nodes):
-            keep, damping = 1 - rate * ridge, rate * eigenvalues[j]
+            keep, damping = 1 - rate * ridge, rate * eigenvalues[j] * gain
             for i in range(samples):
                 memory[k, j, i] = keep * memory[k, j, i] - damping * pulls[k, j, i] + samples * pushes[k, i]
     return pushes, new_bias

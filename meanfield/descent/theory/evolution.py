@@ -28,9 +28,11 @@ def refinements(course: Course, geometry: Geometry, keep: tuple[str, ...]) -> It
     """Yield solutions at rising resolution, for as long as they fit in memory."""
     task = course.task
     is_smooth = task.objective().smoothness is Smoothness.SMOOTH
-    for degree in _DEGREES.get(task.units, ()):
+    degrees = _DEGREES[task.units]
+    for degree in degrees:
         clusters = task.clusters(geometry, int(2.5 * math.sqrt(degree)))
-        terms = math.comb(degree + task.units, degree) * task.units * len(clusters.labels)
+        # The first solution is of no use unless the second fits too.
+        terms = math.comb(max(degree, degrees[1]) + task.units, task.units) * task.units * len(clusters.labels)
         if terms * (course.steps + 1) > _MOST_COEFFICIENTS or (degree > _HIGHEST_ROUGH_DEGREE and not is_smooth):
             return
         if task.units == 1:  # at a kink of g the rule is of second order only

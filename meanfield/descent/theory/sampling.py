@@ -87,7 +87,7 @@ class _Sampler:
             1024 if is_linear else 2048 if task.units == 1 else 4096,
             self.paths_per_direction * directions * self.is_full_rank,
             _LEAST_BATCH_PATHS / course.share,
-            32 * (clusters + len(geometry.start)),
+            32 * clusters + 128 * len(geometry.start),
         )
         self.paths: int = clusters * 2 ** math.ceil(math.log2(least / clusters))
         self.cutoff = _EXACT_CUTOFF if is_linear else min(max(3 * tolerance, _EXACT_CUTOFF), 3e-3)
