@@ -7,6 +7,7 @@ from .lazy import lazy_names
 if TYPE_CHECKING:
     from . import dmft as dmft
     from . import hciz as hciz
+    from . import pressure as pressure
     from . import replica as replica
     from .errors import ConvergenceError as ConvergenceError
     from .errors import FiniteSizeWarning as FiniteSizeWarning
@@ -31,6 +32,7 @@ _HOMES = {
     "finite_size_scaling": ".results.scaling",
     "replica": "",
     "hciz": "",
+    "pressure": "",
 }
 __all__ = list(_HOMES)
 __getattr__, __dir__ = lazy_names(__name__, _HOMES)

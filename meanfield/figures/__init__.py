@@ -4,10 +4,10 @@ from pathlib import Path
 
 from ..results import plots, storage
 from ..validation import check_choice
-from . import deep_networks, regression_dynamics, regression_fluctuations, shallow_networks
+from . import deep_networks, regression_dynamics, regression_fluctuations, shallow_networks, update_pressure
 from .effort import Effort, Level
 
-_MODULES = (regression_dynamics, regression_fluctuations, shallow_networks, deep_networks)
+_MODULES = (regression_dynamics, regression_fluctuations, shallow_networks, deep_networks, update_pressure)
 FIGURES = {function.__name__: function for module in _MODULES for function in module.FIGURES}
 
 

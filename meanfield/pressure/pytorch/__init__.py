@@ -1,0 +1,1 @@
+"""Per-example gradients of a PyTorch model. Only these modules import torch."""

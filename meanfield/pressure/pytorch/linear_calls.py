@@ -1,0 +1,97 @@
+"""The inputs and back-propagated errors of linear maps, from one pass over a batch of probes."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+from torch.overrides import TorchFunctionMode
+
+from .subject import Subject
+
+_READING_VALUES = (Tensor.__bool__, Tensor.__int__, Tensor.__float__, Tensor.item, Tensor.tolist, Tensor.numpy)
+
+
+class LinearPass(NamedTuple):
+    """What one pass shows. Whether row i belongs to probe i alone is for the caller to check."""
+
+    factors: dict[str, tuple[Tensor, Tensor]]
+    """Inputs and errors by parameter, indexed [row, position, feature]. A gradient sums their outer products."""
+    others: set[str]
+    """The parameters that have some other use, and so a gradient that the factors do not give."""
+    read_values: bool
+    """Whether Python looked at a tensor's values, as it does to branch on them."""
+
+
+def linear_pass(subject: Subject, parameters: Mapping[str, Tensor], rows: np.ndarray) -> LinearPass:
+    """Run the probes through the model and back, without forming a gradient of any parameter."""
+    inputs, labels = subject.batch(rows)
+    with _LinearCalls(parameters, len(rows)) as mode:
+        loss = subject.total_loss(inputs, labels, len(rows))
+    reached = _leaves(loss)
+    # A hook on a parameter may change its gradient.
+    others = {name for name, parameter in parameters.items() if parameter in reached or parameter._backward_hooks}
+    calls = [call for call in mode.calls if call[0] not in others]
+    uses: dict[str, list[tuple[Tensor, Tensor]]] = {}
+    if calls and loss.requires_grad:
+        errors = torch.autograd.grad(loss, [output for *_, output in calls], allow_unused=True)
+        for (name, seen, _), error in zip(calls, errors, strict=True):
+            if error is not None:
+                uses.setdefault(name, []).append((seen, error.reshape(*seen.shape[:2], -1)))
+    return LinearPass({name: _join_positions(pairs) for name, pairs in uses.items()}, others, mode.read_values)
+
+
+class _LinearCalls(TorchFunctionMode):
+    """Keeps the input and output of each linear map of the chosen parameters.
+
+    Those calls get detached parameters, so autograd reaches a parameter only if it has some other use too.
+    """
+
+    def __init__(self, parameters: Mapping[str, Tensor], rows: int) -> None:
+        super().__init__()
+        self._names = {id(parameter): name for name, parameter in parameters.items()}
+        self._rows = rows
+        self.calls: list[tuple[str, Tensor, Tensor]] = []
+        self.read_values = False
+
+    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        self.read_values |= func in _READING_VALUES
+        if func is functional.linear and torch.is_grad_enabled():
+            return self._linear(*args, **(kwargs or {}))
+        return func(*args, **(kwargs or {}))
+
+    def _linear(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+        ours = id(weight) in self._names or id(bias) in self._names
+        vectors = input.shape[:-1].numel() if ours else 0
+        if vectors == 0 or vectors % self._rows or weight.ndim != 2 or weight.is_complex():
+            return functional.linear(input, weight, bias)
+        shape, seen = (self._rows, vectors // self._rows), {}
+        if id(weight) in self._names:
+            seen[self._names[id(weight)]] = input.detach().reshape(*shape, -1).clone()
+            weight = weight.detach()
+        if bias is not None and id(bias) in self._names and bias.numel() == len(weight):
+            seen[self._names[id(bias)]] = input.new_ones(*shape, 1)
+            bias = bias.detach()
+        output = functional.linear(input, weight, bias)
+        output = output if output.requires_grad else output.detach().requires_grad_()
+        self.calls += [(name, tensor, output) for name, tensor in seen.items()]
+        return output.clone()  # an in-place activation must not reach the tensor that we differentiate by
+
+
+def _join_positions(pairs: list[tuple[Tensor, Tensor]]) -> tuple[Tensor, Tensor]:
+    if len(pairs) == 1:
+        return pairs[0]
+    return torch.cat([inputs for inputs, _ in pairs], dim=1), torch.cat([errors for _, errors in pairs], dim=1)
+
+
+def _leaves(loss: Tensor) -> set[Tensor]:
+    """Return the tensors that a backward pass from the loss would reach."""
+    seen, nodes = set(), [loss.grad_fn]
+    while nodes:
+        node = nodes.pop()
+        if node is not None and node not in seen:
+            seen.add(node)
+            nodes += [following for following, _ in node.next_functions]
+    return {node.variable for node in seen if hasattr(node, "variable")}

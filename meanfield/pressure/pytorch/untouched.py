@@ -1,0 +1,88 @@
+"""Running a model in evaluation mode, and leaving no trace of it."""
+
+import random
+import sys
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import torch
+from torch import nn
+from torch.utils.checkpoint import CheckpointFunction
+
+from .subject import Subject
+
+
+@contextmanager
+def borrowed(subject: Subject, layers: Collection[str]) -> Iterator[None]:
+    """Within the block, the model is in evaluation mode and exactly these layers' parameters require gradients."""
+    modules = [*subject.model.modules(), *(subject.loss.modules() if isinstance(subject.loss, nn.Module) else ())]
+    monitored = set(subject.parameters(layers).values())
+    parameters = list(subject.model.parameters())
+    with ExitStack() as stack:
+        stack.enter_context(torch.inference_mode(False))
+        stack.enter_context(torch.enable_grad())
+        devices = {parameter.device for parameter in parameters}
+        _keep_random_states(stack, devices)
+        for kind in {device.type for device in devices}:
+            stack.enter_context(torch.autocast(kind, enabled=False))
+        if torch.backends.cudnn.enabled and any(isinstance(module, nn.RNNBase) for module in modules):
+            stack.callback(setattr, torch.backends.cudnn, "enabled", True)
+            torch.backends.cudnn.enabled = False  # its recurrent layers have no backward pass in evaluation mode
+        if "torch._dynamo" in sys.modules:  # a compiled model would be compiled again for each way we call it
+            stack.enter_context(torch.compiler.set_stance("force_eager"))
+        # A reentrant checkpoint hides its parameters from autograd.grad, so run its block plainly.
+        stack.enter_context(patch.object(CheckpointFunction, "apply", lambda block, _, *inputs: block(*inputs)))
+        for parameter in parameters:
+            if parameter.requires_grad != (parameter in monitored):
+                stack.callback(parameter.requires_grad_, parameter.requires_grad)
+                parameter.requires_grad_(parameter in monitored)
+        for module in modules:
+            _keep_module(stack, module)
+        yield
+
+
+def _keep_random_states(stack: ExitStack, devices: set[torch.device]) -> None:
+    stack.callback(random.setstate, random.getstate())
+    stack.callback(np.random.set_state, np.random.get_state())  # noqa: NPY002
+    stack.callback(torch.set_rng_state, torch.get_rng_state())
+    for device in devices:
+        if device.type != "cpu":
+            backend = torch.get_device_module(device)
+            stack.callback(backend.set_rng_state, backend.get_rng_state(device), device)
+
+
+def _keep_module(stack: ExitStack, module: nn.Module) -> None:
+    """Let the module work on copies. Writing old values back instead would invalidate a pending backward pass."""
+    attributes = vars(module)
+    stack.callback(_restore, attributes, dict(attributes))
+    for name, value in attributes.items():
+        if type(value) in (list, dict, set):
+            stack.callback(_restore, value, value.copy())
+        elif isinstance(value, torch.Generator):
+            stack.callback(value.set_state, value.get_state())
+        elif isinstance(value, torch.Tensor) and not value.requires_grad:
+            attributes[name] = value.clone()
+    for name, buffer in module._buffers.items():
+        if buffer is not None:
+            stack.callback(module._buffers.__setitem__, name, buffer)
+            module._buffers[name] = buffer.clone()
+    if isinstance(module, nn.Embedding | nn.EmbeddingBag) and module.max_norm is not None:  # rescales its own rows
+        stack.callback(setattr, module.weight, "data", module.weight.data)
+        module.weight.data = module.weight.data.clone()
+    # Not eval(), which some modules override to change their weights.
+    if "training" in attributes:
+        attributes["training"] = False
+    elif hasattr(module, "training"):  # TorchScript
+        stack.callback(setattr, module, "training", module.training)
+        module.training = False
+
+
+def _restore(container: list[object] | dict[str, object] | set[object], contents: Any) -> None:
+    if isinstance(container, list):
+        container[:] = contents
+    else:
+        container.clear()
+        container.update(contents)

@@ -1,0 +1,1 @@
+"""From per-example gradients, whole or factored, to their density and coherence."""

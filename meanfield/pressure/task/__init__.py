@@ -1,0 +1,1 @@
+"""The constructed task with shared and private features, and the network that is trained on it."""
