@@ -29,7 +29,7 @@ _CONDITIONS: dict[str, dict[str, Any]] = {
 def private_share(figure: "Figure", effort: Effort) -> list[Table]:
     """Private features widen the gap: they help the training set and hurt held-out data."""
     left, right = figure.subplots(1, 2)
-    shares = effort.pick(trial=[0.3, 0.7], quick=[0.0, 0.15, 0.3, 0.5, 0.7, 0.85], full=np.arange(10) / 10)
+    shares = effort.pick(trial=[0.3, 0.7], quick=[0.0, 0.15, 0.3, 0.5, 0.7, 0.85], full=[i / 10 for i in range(10)])
     tasks = [_simulate(effort, private_share=share) for share in shares]
     columns = {}
     for ax, field, label, color in (

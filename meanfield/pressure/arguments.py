@@ -1,5 +1,6 @@
 """Checks and conversions of the arguments that this topic shares."""
 
+import numbers
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -23,8 +24,8 @@ def number_classes(name: str, labels: Any) -> np.ndarray:
         raise ValueError(f"{name} must hold one class for each of two or more probes, got shape {array.shape}")
     if array.dtype.kind == "f":
         check_entries(name, array, np.isfinite(array) & (array == np.round(array)), "whole numbers or strings")
-    elif array.dtype == object and any(label is None or label != label for label in array):
-        raise ValueError(f"{name} must have no missing entries")
+    elif array.dtype == object and not all(isinstance(label, str | numbers.Integral) for label in array):
+        raise ValueError(f"{name} must be whole numbers or strings, with no missing entries")
     if array.dtype.kind == "i" and array.min() >= 0 and array.max() < len(array):
         classes = (np.cumsum(np.bincount(array) > 0) - 1)[array]  # as below, without a sort
     else:

@@ -216,6 +216,8 @@ def test_forms_of_input_and_wrappers():
         (nn.CrossEntropyLoss(ignore_index=2, reduction="sum"), LABELS, LABELS),
         (nn.CrossEntropyLoss(), F.one_hot(LABELS).float(), LABELS),
         (nn.BCEWithLogitsLoss(), F.one_hot(LABELS).float(), LABELS),
+        (nn.BCEWithLogitsLoss(torch.arange(1.0, 4), pos_weight=torch.arange(3.0)), F.one_hot(LABELS) * 1.0, LABELS),
+        (nn.BCEWithLogitsLoss(pos_weight=torch.arange(1.0, 4)), F.one_hot(LABELS) * 0.7 + 0.1, 0 * LABELS),
         (nn.MSELoss(), torch.linspace(0, 1, PROBES * CLASSES).reshape(PROBES, CLASSES), 0 * LABELS),
     ],
 )
@@ -272,12 +274,25 @@ def test_confident_probes(loss, margin, factored, batch_size):
     assert_matches(found, {"head": expected})
 
 
-def test_confident_logistic_probes():
+@pytest.mark.parametrize("pos_weight", [None, torch.tensor(3.0)])
+def test_confident_logistic_probes(pos_weight):
     model, probes, labels = nn.Linear(WIDTH, 1, bias=False), vectors(), (LABELS > 0).float()[:, None]
     model.weight.data = 200 * torch.eye(1, WIDTH)
     probes[:, :1] = 2 * labels - 1
-    found = mf.pressure.Monitor(model, nn.BCEWithLogitsLoss(), probes, labels).record()
+    found = mf.pressure.Monitor(model, nn.BCEWithLogitsLoss(pos_weight=pos_weight), probes, labels).record()
     assert_matches(found, {"": plain_readout((1 - 2 * labels) * probes, labels[:, 0])})
+
+
+def test_two_confident_terms_keep_their_weights():
+    def loss(logits, labels):
+        return F.cross_entropy(logits[:, :3], labels) + F.cross_entropy(logits[:, 3:], labels)
+
+    model, own = nn.Linear(WIDTH, WIDTH, bias=False).double(), F.one_hot(LABELS).repeat(1, 2)
+    model.weight.data, probes = torch.eye(WIDTH).double(), (vectors() + 60 * own).double()
+    errors = (probes.view(-1, 3).softmax(1) * (1 - own.view(-1, 3))).view(PROBES, 2, 3)
+    errors = (errors - own.view(PROBES, 2, 3) * errors.sum(2, keepdim=True)).flatten(1)
+    expected = plain_readout((errors[:, :, None] * probes[:, None]).flatten(1), LABELS)
+    assert_matches(mf.pressure.Monitor(model, loss, probes, LABELS).record(), {"": expected})
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.bfloat16])

@@ -37,8 +37,8 @@ class ExactErrors(TorchFunctionMode):
             return func(*args, **kwargs)
         if func is functional.cross_entropy:
             args = (self._softmax_logits(*args[:2]), *args[1:])
-        elif func is functional.binary_cross_entropy_with_logits and kwargs.get("pos_weight") is None:
-            args = (*self._logistic_logits(*args[:2]), *args[2:])
+        elif func is functional.binary_cross_entropy_with_logits:
+            return func(**self._logistic_arguments(*args, **kwargs))
         elif func in _LOG_SOFTMAX and self.inside_models:
             axis = args[1] if len(args) > 1 else kwargs.get("dim")
             if axis is not None:
@@ -60,16 +60,20 @@ class ExactErrors(TorchFunctionMode):
         lift = _excess_margin(runner_up) * (top == target[:, None])
         return logits + lift.expand_as(logits).scatter(1, top, 0.0)
 
-    def _logistic_logits(self, logits: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+    def _logistic_arguments(self, logits: Tensor, target: Tensor, **options: Any) -> dict[str, Any]:
         """Swap the two classes where the target is 1, since sigmoid − 0 does not round away."""
         alone = self._is_only_term()
-        if logits.shape != target.shape or not target.is_floating_point():
-            return logits, target
-        swapped = target > 0.5
-        logits, target = torch.where(swapped, -logits, logits), torch.where(swapped, 1 - target, target)
-        if alone and logits.numel() == self._probes:
-            logits = logits + _excess_margin(logits.detach())
-        return logits, target
+        if logits.shape == target.shape and target.is_floating_point():
+            if options.get("pos_weight") is not None:  # the same loss, in a form that is symmetric in the classes
+                positive = options.pop("pos_weight") * target
+                both = positive + (1 - target)
+                target = positive / torch.where(both == 0, 1, both)
+                options["weight"] = both if options.get("weight") is None else both * options["weight"]
+            swapped = target > 0.5
+            logits, target = torch.where(swapped, -logits, logits), torch.where(swapped, 1 - target, target)
+            if alone and logits.numel() == self._probes:
+                logits = logits + _excess_margin(logits.detach())
+        return {"input": logits, "target": target, **options}
 
 
 def _from_top(logits: Tensor, axis: int) -> tuple[Tensor, Tensor]:

@@ -1,7 +1,6 @@
 """The factored gradients of dense layers that see one vector per probe."""
 
 from collections.abc import Collection
-from itertools import cycle, islice
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from ..readout.factored import Factors
 from .agreement import same_directions, same_rows
 from .linear_calls import linear_pass
 from .subject import Subject
+from .untouched import differentiating
 
 _Layers = dict[str, dict[str, Factors]]
 _GOLDEN_RATIO = (1 + 5**0.5) / 2  # spreads the probes that are checked in turn
@@ -26,26 +26,26 @@ class DensePasses:
     def __init__(self, subject: Subject, batch_size: int) -> None:
         self._subject, self._batch_size = subject, batch_size
         self._count = len(subject.classes)
-        self._turns = cycle(np.argsort(np.arange(self._count) * _GOLDEN_RATIO % 1))
+        self._queue = np.argsort(np.arange(self._count) * _GOLDEN_RATIO % 1)
         self._trusted: set[str] = set()
         self._branches = False
 
     def factors(self) -> dict[str, list[Factors]]:
         """Return, for each layer that has them, the factors of each of its parameters that the loss depends on."""
-        first = next(self._turns)
+        first = self._queue[0]
         alone = self._alone(self._subject.layers, first)
         everyone = np.arange(self._count)
-        found = self._batched(alone, everyone)
-        found = _agreeing(found, alone, [first])
-        others = 1
-        if not self._trusted.issuperset(found):
-            shifted = np.roll(everyone, 1)
-            found = _agreeing(found, self._batched(found, shifted), shifted)
-            # A branch on the values of a whole batch goes the right way for many probes by chance.
-            others = self._count - 1 if self._branches else 3
-        for probe in islice(self._turns, others):
-            found = _agreeing(found, self._alone(found, probe), [probe])
-        self._trusted = set(found)
+        with differentiating(self._subject, alone):
+            found = _agreeing(self._batched(alone, everyone), alone, [first])
+            others = 1
+            if not self._trusted.issuperset(found):
+                shifted = np.roll(everyone, 1)
+                found = _agreeing(found, self._batched(found, shifted), shifted)
+                # A branch on the values of a whole batch goes the right way for many probes by chance.
+                others = self._count - 1 if self._branches else 3
+            for probe in self._queue[1 : 1 + others]:
+                found = _agreeing(found, self._alone(found, probe), [probe])
+        self._trusted, self._queue = set(found), np.roll(self._queue, -2)
         return {layer: list(parts.values()) for layer, parts in found.items()}
 
     def _alone(self, layers: Collection[str], probe: int) -> _Layers:

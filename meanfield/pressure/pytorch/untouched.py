@@ -16,15 +16,25 @@ from .subject import Subject
 
 
 @contextmanager
+def differentiating(subject: Subject, layers: Collection[str]) -> Iterator[None]:
+    """Within the block only these layers' parameters require gradients, so that the others keep no activations."""
+    chosen = set(subject.parameters(layers).values())
+    with ExitStack() as stack:
+        for parameter in subject.model.parameters():
+            if parameter.requires_grad != (parameter in chosen):
+                stack.callback(parameter.requires_grad_, parameter.requires_grad)
+                parameter.requires_grad_(parameter in chosen)
+        yield
+
+
+@contextmanager
 def borrowed(subject: Subject, layers: Collection[str]) -> Iterator[None]:
-    """Within the block, the model is in evaluation mode and exactly these layers' parameters require gradients."""
+    """Within the block the model is in evaluation mode, and can be differentiated by these layers."""
     modules = [*subject.model.modules(), *(subject.loss.modules() if isinstance(subject.loss, nn.Module) else ())]
-    monitored = set(subject.parameters(layers).values())
-    parameters = list(subject.model.parameters())
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
-        devices = {parameter.device for parameter in parameters}
+        devices = {parameter.device for parameter in subject.model.parameters()}
         _keep_random_states(stack, devices)
         for kind in {device.type for device in devices}:
             stack.enter_context(torch.autocast(kind, enabled=False))
@@ -35,10 +45,7 @@ def borrowed(subject: Subject, layers: Collection[str]) -> Iterator[None]:
             stack.enter_context(torch.compiler.set_stance("force_eager"))
         # A reentrant checkpoint hides its parameters from autograd.grad, so run its block plainly.
         stack.enter_context(patch.object(CheckpointFunction, "apply", lambda block, _, *inputs: block(*inputs)))
-        for parameter in parameters:
-            if parameter.requires_grad != (parameter in monitored):
-                stack.callback(parameter.requires_grad_, parameter.requires_grad)
-                parameter.requires_grad_(parameter in monitored)
+        stack.enter_context(differentiating(subject, layers))
         for module in modules:
             _keep_module(stack, module)
         yield

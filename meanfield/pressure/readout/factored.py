@@ -1,14 +1,15 @@
 """The readout of gradients that are outer products, inputs ⊗ errors, without forming them."""
 
+import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
 from .moments import Readout, from_sums, not_finite
 
 Factors = tuple[np.ndarray, np.ndarray]
-_PRODUCTS_PER_CALL = 2_000_000_000  # keeps Ctrl-C prompt
+_PRODUCTS_PER_CALL = 4_000_000_000  # keeps Ctrl-C prompt
 
 
 def factored_readout(name: str, parts: Sequence[Factors], classes: np.ndarray, coordinates: int) -> Readout:
@@ -59,8 +60,9 @@ def _squared_sum(a: np.ndarray, b: np.ndarray) -> float:
     """Go through the Gram matrices of the rows or through the sum itself, whichever is less work."""
     (rows, narrow), wide = a.shape, b.shape[1]
     if rows * (narrow + wide) < 2 * narrow * wide:
-        step = max(_PRODUCTS_PER_CALL // (rows * wide), 1)
-        return sum(np.vdot(a[i : i + step] @ a.T, b[i : i + step] @ b.T) for i in range(0, rows, step))
+        step = max(math.isqrt(_PRODUCTS_PER_CALL // wide), 1)
+        pairs = combinations_with_replacement([slice(i, i + step) for i in range(0, rows, step)], 2)
+        return sum((1 if i == k else 2) * np.vdot(a[i] @ a[k].T, b[i] @ b[k].T) for i, k in pairs)
     step = max(_PRODUCTS_PER_CALL // (rows * narrow), 1)
     strips = (a.T @ b[:, j : j + step] for j in range(0, wide, step))
     return sum(np.vdot(strip, strip) for strip in strips)

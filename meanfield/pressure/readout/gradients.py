@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...validation import as_real_array
+from ..arguments import number_classes, without_torch
 from ..results import Density
 from .factored import factored_readout
-from ..arguments import number_classes, without_torch
 from .moments import Readout
 
 _ENTRIES_PER_COPY = 500_000

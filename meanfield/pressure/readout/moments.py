@@ -47,7 +47,7 @@ def from_sums(coordinates: int, classes: np.ndarray, concentration: np.ndarray, 
         between=between,
         participation_variance=variance if variance > (_ROUNDING * participation.max()) ** 2 else 0.0,
         coherence=_mean_cosine(squares[-1, 1] - probes, probes * (probes - 1)),
-        within_coherence=_mean_cosine(squares[:-1, 1].sum() - probes, counts @ (counts - 1)),
+        within_coherence=_mean_cosine(squares[:-1, 1].sum() - probes, int(counts @ (counts - 1))),
         dropped=len(classes) - probes,
     )
 
