@@ -98,7 +98,13 @@ def monitors():
         note = f"gradients alone: `vmap` {ratio(vmap / ours)}, a loop {ratio(loop / ours)}; `vmap` and a NumPy readout"
         report(f"`record`, {case}", ours, least_gain and vmap / least_gain, note=f"{note} {ratio(both / ours)}")
 
-    for widths in ((128, 64, 64, 10), (784, 256, 256, 10), (784, 512, 512, 10), (1024, 1024, 1024, 10)):
+    for widths in (
+        (128, 64, 64, 10),
+        (256, 128, 128, 10),
+        (784, 256, 256, 10),
+        (784, 512, 512, 10),
+        (1024, 1024, 1024, 10),
+    ):
         compare(f"MLP {'-'.join(map(str, widths))}", *mlp(*widths), least_gain=5)
     pooled = nn.Conv2d(3, 32, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(32, 64, 3), nn.ReLU(), nn.AdaptiveAvgPool2d(2)
     compare(

@@ -1,13 +1,14 @@
 """How a readout moves with the train-validation gap along a run."""
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..results import plots
-from ..results.base import Result, Runs, mean_and_stderr
+from ..results.base import Result, mean_and_stderr
 from ..results.storage import RUN, Variables
 from ..validation import as_real_array, check_count, check_finite
 from .arguments import without_torch
@@ -32,10 +33,10 @@ class Association(Result):
     """From the scatter between runs; inf for a single run."""
     partial_stderr: np.float64 | None = None
     paired_stderr: np.float64 | None = None
-    runs: Runs
-    """The correlations of each run, for the statistics that exist."""
+    runs: SimpleNamespace
+    """The three correlations in each run: ``runs.level`` and so on."""
     positive: dict[str, int]
-    """In how many runs each statistic is above 0."""
+    """In how many runs each statistic that exists is above 0."""
     undefined: dict[str, str]
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
@@ -57,7 +58,7 @@ class Association(Result):
         return {**super().settings(), "runs": self.model["runs"]}
 
     def variables(self) -> Variables:
-        single = {f"runs_{name}": self._variable(name, array, RUN) for name, array in vars(self.runs).items()}
+        single = {f"runs_{name}": self._variable(name, getattr(self.runs, name), RUN) for name in self.positive}
         return {**super().variables(), **single}
 
     def __repr__(self) -> str:
@@ -66,8 +67,9 @@ class Association(Result):
     def _describe(self, name: str) -> str:
         if name in self.undefined:
             return f"undefined ({self.undefined[name]})"
-        spread = f" ± {getattr(self, name + '_stderr'):.2f} ({self.positive[name]} of {len(self.runs)} positive)"
-        return f"{getattr(self, name):+.2f}{spread if len(self.runs) > 1 else ''}"
+        runs = self.model["runs"]
+        spread = f" ± {getattr(self, name + '_stderr'):.2f} ({self.positive[name]} of {runs} positive)"
+        return f"{getattr(self, name):+.2f}{spread if runs > 1 else ''}"
 
 
 def association(density: ArrayLike, gap: ArrayLike, lag: int) -> Association:
@@ -128,7 +130,7 @@ def association(density: ArrayLike, gap: ArrayLike, lag: int) -> Association:
     return Association(
         model={"points": points, "runs": runs},
         lag=lag,
-        runs=Runs(correlations),
+        runs=SimpleNamespace(**{name: correlations.get(name) for name in STATISTICS}),
         positive={name: int((values > 0).sum()) for name, values in correlations.items()},
         undefined=undefined,
         **fields,
@@ -141,7 +143,7 @@ class _Series:
     def __init__(self, name: str, values: ArrayLike) -> None:
         array = as_real_array(name, without_torch(values), (1, 2))
         self.name, self.shape = name, array.shape
-        self._rounding = 4 * np.finfo(np.float32 if array.dtype == np.float32 else float).eps
+        self._rounding = 4 * float(np.finfo(array.dtype if array.dtype in (np.float16, np.float32) else float).eps)
         rows = np.atleast_2d(check_finite(name, array))
         self.values = np.ldexp(rows, -np.frexp(np.abs(rows).max(axis=1, keepdims=True))[1])
 

@@ -37,7 +37,7 @@ def test_independent_random_walks_correlate_only_in_level():
 @given(st.floats(-1e300, 1e300), st.integers(4, 200))
 def test_constant_series_has_no_correlation(value, points):
     found = association(walks(0, points), np.full(points, value), 1)
-    assert (found.level, found.partial, found.paired) == (None, None, None)
+    assert (found.level, found.partial, found.paired) == tuple(vars(found.runs).values()) == (None, None, None)
     assert set(found.undefined.values()) == {"gap is constant"} and "gap is constant" in repr(found)
 
 
