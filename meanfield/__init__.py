@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING
 from .lazy import lazy_names
 
 if TYPE_CHECKING:
+    from . import descent as descent
     from . import dmft as dmft
     from . import hciz as hciz
+    from . import pressure as pressure
     from . import replica as replica
     from .equations.interface import Equations as Equations
     from .equations.iteration import fixed_point as fixed_point
@@ -32,13 +34,15 @@ _HOMES = {
     "GradientDescent": ".models.optimizer",
     "Spectrum": ".models.spectrum",
     "compare": ".results.comparison",
+    "descent": "",
     "dmft": "",
     "finite_size_scaling": ".results.scaling",
     "fixed_point": ".equations.iteration",
     "gaussian_mean": ".equations.means",
+    "hciz": "",
+    "pressure": "",
     "replica": "",
     "sweep": ".sweeps",
-    "hciz": "",
 }
 __all__ = list(_HOMES)
 __getattr__, __dir__ = lazy_names(__name__, _HOMES)

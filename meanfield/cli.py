@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
     except BrokenPipeError:  # the reader, such as head, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    except (ValueError, OSError, ConvergenceError) as error:
+    except (ValueError, OSError, ImportError, ConvergenceError) as error:
         print(f"meanfield: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

@@ -32,7 +32,7 @@ class Job:
     ) -> None:
         if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
             raise ValueError(f"n_jobs must be a non-zero whole number or None, got {n_jobs!r}")
-        self.task, self.shared, self.n_jobs, self.seed = task, shared, n_jobs, _draw_seed(rng)
+        self.task, self.shared, self.n_jobs, self.seed = task, shared, n_jobs, draw_seed(rng)
         self.journal = None if cache is None else Journal(cache, (task, shared))
         if self.journal and rng is None:
             self.seed = self.journal.first_seed(self.seed)
@@ -99,7 +99,8 @@ def child_stream(seed: int, *place: int) -> np.random.Generator:
     return np.random.Generator(np.random.SFC64(np.random.SeedSequence(seed, spawn_key=place)))
 
 
-def _draw_seed(rng: Seed) -> int:
+def draw_seed(rng: Seed) -> int:
+    """Return a whole number that stands for `rng`."""
     if isinstance(rng, numbers.Integral):
         if int(rng) < 0:
             raise ValueError(f"rng must not be negative, got {rng}")

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..errors import ConvergenceError
 from ..numerics.jit import kernel, summing_kernel
+from ..numerics.vectors import dot
 from ..results import plots, storage
 from ..results.base import Storable
 from ..validation import check_count, check_entries, check_number, check_size
@@ -188,14 +189,6 @@ def _check_image(value: Any, start: np.ndarray, is_first: bool) -> np.ndarray:
 
 
 @summing_kernel
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@summing_kernel
 def _accelerate(
     history: np.ndarray, stored: int, residual: np.ndarray, size: float, mixing: float, step: np.ndarray
 ) -> int:
@@ -207,15 +200,15 @@ def _accelerate(
         move, change, source = own_moves[used], own_changes[used], (stored - 1 - age) % len(moves)
         for i in range(len(step)):
             move[i], change[i] = moves[source, i] / size, changes[source, i] / size
-        length = math.sqrt(_dot(change, change))
+        length = math.sqrt(dot(change, change))
         for earlier in range(used):
-            overlap = _dot(change, own_changes[earlier])
+            overlap = dot(change, own_changes[earlier])
             for i in range(len(step)):
                 move[i] -= overlap * own_moves[earlier, i]
                 change[i] -= overlap * own_changes[earlier, i]
-        rest = math.sqrt(_dot(change, change))
+        rest = math.sqrt(dot(change, change))
         if rest > 1e-5 * length:
-            weight = _dot(left, change) / rest
+            weight = dot(left, change) / rest
             for i in range(len(step)):
                 move[i], change[i] = move[i] / rest, change[i] / rest
                 step[i] -= size * weight * move[i]
@@ -287,7 +280,7 @@ def _advance(
     if extent > 1e100 * state[_SCALE] and extent > 1e100:
         return _FAILED, size
 
-    is_bold = used > 0 and (not follow_flow or size <= 1e-9 * extent or _dot(step, residual / size) > 0)
+    is_bold = used > 0 and (not follow_flow or size <= 1e-9 * extent or dot(step, residual / size) > 0)
     # Away from a repeller the plain steps lengthen, since the secants point backward there.
     state[_STRIDE] = 1.0 if is_bold or is_first or turn < 0 else 2 * state[_STRIDE]
     state[_IS_BOLD], longest = is_bold, 0.0

@@ -4,10 +4,28 @@ from pathlib import Path
 
 from ..results import plots, storage
 from ..validation import check_choice
-from . import deep_networks, own_equations, regression_dynamics, regression_fluctuations, scaling_laws, shallow_networks
+from . import (
+    data_reuse,
+    deep_networks,
+    own_equations,
+    regression_dynamics,
+    regression_fluctuations,
+    scaling_laws,
+    shallow_networks,
+    update_pressure,
+)
 from .effort import Effort, Level
 
-_MODULES = (regression_dynamics, regression_fluctuations, scaling_laws, shallow_networks, deep_networks, own_equations)
+_MODULES = (
+    regression_dynamics,
+    regression_fluctuations,
+    scaling_laws,
+    shallow_networks,
+    deep_networks,
+    data_reuse,
+    update_pressure,
+    own_equations,
+)
 FIGURES = {function.__name__: function for module in _MODULES for function in module.FIGURES}
 
 

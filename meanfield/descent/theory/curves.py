@@ -8,7 +8,7 @@ import numpy as np
 from ...errors import ConvergenceError
 from ...models.optimizer import GradientDescent
 from ...numerics.blas import one_blas_thread
-from ...parallel import Seed, _draw_seed
+from ...parallel import Seed, draw_seed
 from ...results.base import mean_and_stderr
 from ...validation import check_choice, check_number, check_size
 from ..course import Course, check_keep, plan, stored_values
@@ -82,7 +82,7 @@ def solve(
     has_quadrature = course.decoupled and task.units <= 2
     if check_choice("method", method, ("auto", "quadrature", "sampling")) == "quadrature" and not has_quadrature:
         raise ValueError("method 'quadrature' needs decoupled=True and at most two units")
-    seed, geometry = _draw_seed(rng), task.geometry()
+    seed, geometry = draw_seed(rng), task.geometry()
     check_size("the number of values in the result", stored_values(course, geometry, keep), MOST_RESULT_VALUES)
     settings: dict[str, Any] = {"model": task, "optimizer": optimizer, "decoupled": course.decoupled}
     settings["times"] = np.arange(course.steps + 1)

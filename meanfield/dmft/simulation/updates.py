@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from ...numerics.jit import summing_kernel
+from ...numerics.vectors import dot
 
 WEIGHT, VELOCITY, SQUARE, MIXED, SPEED = range(5)
 
@@ -27,14 +28,6 @@ def step_averages(
 
 
 @summing_kernel
-def _dot(a: np.ndarray, b: np.ndarray) -> float:
-    total = 0.0
-    for i in range(len(a)):
-        total += a[i] * b[i]
-    return total
-
-
-@summing_kernel
 def _add(target: np.ndarray, factor: float, vector: np.ndarray) -> None:
     for i in range(len(target)):
         target[i] += factor * vector[i]
@@ -52,7 +45,7 @@ def _add_batch_of_rows(
             return
         row, label = rows[int(place)], labels[int(place)]
         for column in range(state.shape[1]):
-            residual = label[column % len(label)] - _dot(row, state[WEIGHT, column])
+            residual = label[column % len(label)] - dot(row, state[WEIGHT, column])
             _add(state[VELOCITY, column], residual / share, row)
 
 
@@ -68,19 +61,19 @@ def _add_fresh_batch(
     axes, sample = residuals.copy(), np.empty(residuals.shape[1])
     for k in range(int(min(len(residuals), batch))):
         for earlier in range(k):
-            _add(axes[k], -_dot(axes[k], axes[earlier]), axes[earlier])
-        norm = math.sqrt(_dot(axes[k], axes[k]))
-        if norm <= 1e-12 * math.sqrt(_dot(residuals[k], residuals[k])):
+            _add(axes[k], -dot(axes[k], axes[earlier]), axes[earlier])
+        norm = math.sqrt(dot(axes[k], axes[k]))
+        if norm <= 1e-12 * math.sqrt(dot(residuals[k], residuals[k])):
             axes[k].fill(0.0)
             continue
         for i in range(len(sample)):
             axes[k, i] /= norm
             sample[i] = rng.standard_normal()
         for earlier in range(k + 1):
-            _add(sample, -_dot(sample, axes[earlier]), axes[earlier])
+            _add(sample, -dot(sample, axes[earlier]), axes[earlier])
         _add(sample, math.sqrt(2 * rng.standard_gamma(0.5 * (batch - k))), axes[k])
         for column in range(k, len(residuals)):
-            factor = _dot(sample, residuals[column]) / batch
+            factor = dot(sample, residuals[column]) / batch
             for i in range(len(singular)):
                 state[VELOCITY, column, i] += factor * singular[i] * sample[i]
 
