@@ -4,10 +4,10 @@ from pathlib import Path
 
 from ..results import plots, storage
 from ..validation import check_choice
-from . import deep_networks, regression_dynamics, regression_fluctuations, shallow_networks
+from . import deep_networks, finite_networks, regression_dynamics, regression_fluctuations, shallow_networks
 from .effort import Effort, Level
 
-_MODULES = (regression_dynamics, regression_fluctuations, shallow_networks, deep_networks)
+_MODULES = (regression_dynamics, regression_fluctuations, shallow_networks, deep_networks, finite_networks)
 FIGURES = {function.__name__: function for module in _MODULES for function in module.FIGURES}
 
 

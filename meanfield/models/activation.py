@@ -89,6 +89,16 @@ class Activation:
         """E σ(z)²."""
         return float(np.sum(self.expansion.coefficients[:3] ** 2)) + self.expansion.nonlinear_variance
 
+    @property
+    def kinks(self) -> np.ndarray:
+        """The places where σ or one of its derivatives jumps, ascending."""
+        return self._pieces.kinks.copy()
+
+    @property
+    def has_jump(self) -> bool:
+        """Whether σ itself jumps."""
+        return self._pieces.has_jump
+
     def normalized(self) -> "Activation":
         """Return σ / √(E σ²)."""
         if self.mean_square == 0:

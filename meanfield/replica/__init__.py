@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from .model import MLP as MLP
     from .phases import branches as branches
     from .phases import transitions as transitions
+    from .samplers.ensemble import simulate as simulate
     from .solutions import potential as potential
     from .solutions import solve as solve
 
@@ -15,6 +16,7 @@ _HOMES = {
     "MLP": ".model",
     "branches": ".phases",
     "potential": ".solutions",
+    "simulate": ".samplers.ensemble",
     "solve": ".solutions",
     "transitions": ".phases",
 }

@@ -1,0 +1,1 @@
+"""Finite networks: posterior samplers and learning algorithms, measured under the names that the theory uses."""
