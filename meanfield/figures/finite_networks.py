@@ -33,6 +33,7 @@ def _theory(ax: "Axes", panel: str, net: MLP, alphas: np.ndarray, branch: str, *
 
 def _points(ax: "Axes", panel: str, result: SimulatedNetwork, **style: Any) -> Table:
     result.plot(ax, **style).set_title(panel)
+    ax.legend(frameon=False, fontsize="small", loc="lower left")
     return table(
         panel=panel,
         curve=result.label,
@@ -97,11 +98,12 @@ def deep_sampling(figure: "Figure", effort: Effort) -> list[Table]:
         result = _simulate(effort, net, depth * per_layer, dim, "hmc", "teacher", runs=runs, steps=steps)
         tables.append(_points(left, name, result, label=result.label if depth == 3 else None, **style))
     left.set_title(panel)
+    left.legend(frameon=False, fontsize="small", loc="upper right")
 
     readouts, dim, runs, steps = effort.pick(
         trial=("ones", 4, 1, 4), quick=("ones", 20, 2, 80), full=("gaussian", 200, 20, 25_000)
     )
-    alphas = effort.pick(trial=np.array([4.0]), quick=np.array([1.0, 2.5, 4, 6]), full=np.arange(0.25, 8.3, 0.5))
+    alphas = effort.pick(trial=np.array([4.0]), quick=np.array([1.0, 2, 4, 6]), full=np.arange(0.25, 8.3, 0.5))
     net, panel = MLP(tanh.normalized(), [0.5, 0.5], 0.2, readouts), "two layers of tanh 2x, widths 0.5, noise 0.2"
     grid = np.linspace(0.2, alphas[-1] + 0.25, effort.pick(trial=3, quick=120, full=120))
     tables.append(_theory(right, panel, net, grid, "equilibrium", color="0.82", linewidth=6))

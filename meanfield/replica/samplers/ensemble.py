@@ -140,7 +140,8 @@ def simulate(
     if method == "random_features":
         options.setdefault("features", 3 * sizes[0] * sizes[1])
 
-    workers, job = memory.local_workers(n_jobs, runs * alpha.size), (method, sizes, max(samples), chains, options)
+    workers = memory.local_workers(n_jobs, runs * alpha.size)
+    job = (method, sizes, max(samples), chains, options, device)
     # Single precision is the least that is needed, and must fit before anything is laid out.
     memory.check_room(memory.bytes_per_run(*job, np.float32), workers, device)
     stored = runs * alpha.size * _values_per_run(sizes, keep, options)

@@ -77,7 +77,6 @@ class HamiltonianChain:
         self.energy, self.gradient = self._energy_and_gradient(self.position)
         self.iterations = self.accepted = self.divergences = self.gradients = 0
         self.step, self.late_log_steps = step_size, 0.0
-        self._find_step()
 
     @property
     def parameters(self) -> np.ndarray:
@@ -85,6 +84,8 @@ class HamiltonianChain:
 
     def advance(self, iterations: int) -> None:
         for _ in range(iterations):
+            if not self.iterations:
+                self._find_step()
             # Short trajectories shed the excess energy of a random start at the least cost.
             most = _FIRST_LEAPS if self.iterations < self.warm_up // 4 else MOST_LEAPS
             leaps = 2 * math.ceil(min(DURATION * self.rng.uniform(0.6, 1.2) / self.step, most) / 2)

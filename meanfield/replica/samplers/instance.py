@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,11 @@ class Instance:
                 strip = block[:, first : first + STRIP]
                 np.multiply(rng.standard_normal(strip.shape, np.float32), roots, out=strip)
             yield self.device.put(block)
+
+    @cached_property
+    def joined_inputs(self) -> Any:
+        """The training inputs in one array."""
+        return self.device.xp.concat(self.inputs, axis=1)
 
     def split(self, values: np.ndarray) -> list[Any]:
         """Put one number per training sample on the device, in the blocks of the inputs."""

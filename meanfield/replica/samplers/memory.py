@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import numbers
 import os
 import sys
 from itertools import pairwise
@@ -22,18 +23,25 @@ _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.lim
 
 
 def bytes_per_run(
-    method: str, sizes: tuple[int, ...], samples: int, chains: int, options: dict[str, Any], dtype: Any
+    method: str,
+    sizes: tuple[int, ...],
+    samples: int,
+    chains: int,
+    options: dict[str, Any],
+    device_name: str,
+    dtype: Any,
 ) -> float:
     """Return about the peak memory of one run. The inputs dominate it at all but the smallest α."""
     sizes, itemsize = student_sizes(sizes, options.get("student_width", 1)), np.dtype(dtype).itemsize
     dim, weights = sizes[0], float(sum(map(math.prod, pairwise(sizes))))
     columns = float(samples + held_out_samples(dim))
     inputs, features = itemsize * dim * columns, options.get("features", 0)
-    blocks = 3 * itemsize * sum(sizes) * block_length(max(sizes))
+    length = min(block_length(max(sizes), device_name.startswith("cuda")), columns)
+    blocks = (4 if device_name == "cpu" else 12) * itemsize * sum(sizes) * length
     matching = 40.0 * max(sizes[1:]) ** 2 / options.get("student_width", 1) + 8 * weights * (10 + 10 * chains)
     extra = {
         "hmc": matching,
-        "metropolis": matching + itemsize * samples * (chains * dim + 3 * UNITS_AT_ONCE),
+        "metropolis": matching + itemsize * samples * (dim + 3 * UNITS_AT_ONCE),
         "adam": matching + itemsize * samples * dim,
         "gamp_rie": 160.0 * dim**2,
         "kernel": inputs + columns * (len(sizes) - 1) * 400 + min(itemsize * samples**2 / 2, STORED_BYTES),
@@ -49,7 +57,9 @@ def local_workers(n_jobs: int | None, tasks: int) -> int:
     backend = joblib.parallel.get_active_backend()[0]
     if type(backend).__module__ != "joblib._parallel_backends":
         return 0
-    is_valid = n_jobs is None or (isinstance(n_jobs, int) and n_jobs != 0)  # the ensemble reports any other
+    is_valid = n_jobs is None or (
+        isinstance(n_jobs, numbers.Integral) and n_jobs != 0
+    )  # the ensemble reports any other
     return min(joblib.effective_n_jobs(n_jobs), tasks) if is_valid else 1
 
 

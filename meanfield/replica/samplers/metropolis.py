@@ -55,8 +55,7 @@ class ShallowFlipChain(FlipChain):
     def __init__(self, instance: Instance, start: np.ndarray, warm_up: int, rng: np.random.Generator) -> None:
         super().__init__(instance, start, warm_up, rng)
         design = instance.design
-        self.inputs = np.concatenate(instance.inputs, axis=1)
-        self.inputs /= math.sqrt(len(self.inputs))
+        self.inputs = instance.joined_inputs
         self.readouts = (design.readouts / math.sqrt(len(design.readouts) * design.noise)).astype(design.dtype)
         self.labels = instance.labels.astype(design.dtype)
 
@@ -70,7 +69,7 @@ class ShallowFlipChain(FlipChain):
         proposals = math.ceil(_ENTRIES_PER_CALL / instance.samples)
         for first in range(0, len(weights), UNITS_AT_ONCE):
             group = slice(first, first + UNITS_AT_ONCE)
-            fields = weights[group].astype(design.dtype) @ self.inputs
+            fields = (weights[group] / math.sqrt(len(self.inputs))).astype(design.dtype) @ self.inputs
             states = apply(np, unit, fields.copy())[0]
             arrays = (self.inputs, weights[group], self.readouts[group], fields, states, self.fits, allowances[group])
             for start in range(0, weights[group].size, proposals):
@@ -98,10 +97,10 @@ def _flip(
 
     Few are accepted, so the first pass only reads. It sums changes, as total energies would cancel.
     """
-    accepted, samples = 0, len(fits)
+    accepted, samples, gain = 0, len(fits), -2 / math.sqrt(len(inputs))
     for place in range(start, stop):
         j, i = divmod(place, len(weights))
-        v, step = readouts[i], inputs.dtype.type(-2 * weights[i, j])
+        v, step = readouts[i], inputs.dtype.type(gain * weights[i, j])
         rise = inputs.dtype.type(0)
         for m in range(samples):
             change = v * (value_and_slope(unit, fields[i, m], step * inputs[j, m])[0] - states[i, m])

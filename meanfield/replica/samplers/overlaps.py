@@ -85,6 +85,8 @@ class Matcher:
         fields["Q_squared"] = mean_square(design.readouts * last.cosines)
         if self.network.fixed_readouts is not None:
             (student,) = self._in_input_metric(self.network.matrices(parameters))
+            if design.layers[0].parity < 0:  # (w, v) → (−w, −v) then keeps the function, but not S
+                student = last.weights
             gap = quadratic_form(student, design.readouts) - quadratic_form(self.teacher[0], design.readouts)
             fields["R2"] = matrix_overlap(design, len(gap) * mean_square(gap) / 2)
         return fields

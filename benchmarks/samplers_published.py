@@ -1,0 +1,77 @@
+"""Our simulations against published ones, at the published sizes: python benchmarks/samplers_published.py [--all]
+
+Each row is the distance between the two means, in published standard deviations of one teacher. The data are not part
+of this repository; --data names their folder. --all adds the slow cases (a quarter of an hour).
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas
+from timing import header, report
+
+import meanfield as mf
+from meanfield.replica import MLP, simulate
+
+NOISE = {"relu": 0.1, "tanh2": 0.1, "h2": 1.25, "h23": 1.25}
+READOUTS = {"ones": "ones", "4point": "four_point", "gauss": "gaussian"}
+
+
+def check(case, mean, std, net, alpha, *arguments, **options):
+    ours = simulate(net, alpha, *arguments, **options, rng=0)
+    note = f"ours {ours.test_error:.4g} from {len(ours.runs)}, published {mean:.4g} ± {std:.2g}"
+    note += "" if ours.equilibrated else f"; {ours.diagnosis}"
+    report(f"{ours.label}, {case}, α = {alpha:g}", abs(ours.test_error - mean) / std, 2, "{:.1f} σ".format, note)
+
+
+def row_at(path, alpha):
+    return pandas.read_csv(path).set_index("alpha").loc[alpha]
+
+
+def gamp(folder, everything):
+    for row in pandas.read_csv(folder / "gamp" / "gaussW_d200_excerpt.csv").itertuples():
+        if row.alpha in ((0.125, 0.375, 1.125, 8.125) if everything else (0.375, 1.125)):
+            name = row.activation.removesuffix("x")
+            net = MLP(name, 0.5, 0.1, READOUTS[row.readout])
+            check(f"{name}, {net.readouts} readouts", row.mean, row.std, net, row.alpha, 200, "gamp_rie", runs=4)
+    for name in ("relu", "h2", "h23"):
+        theirs = pandas.read_csv(folder / "gamp" / f"binaryW_d150_{name}.csv", header=None)[9]
+        net = MLP(name, 0.5, NOISE[name], weights="rademacher")
+        check(f"{name}, ±1 weights", theirs.mean(), theirs.std(), net, 2, 150, "gamp_rie", runs=4)
+    row = row_at(folder / "gamp" / "AMP_200_0.5_0.25.csv", 0.5)
+    check("h2, noise 0.125", row.AMP_mean, row.AMP_std, MLP("h2", 0.5, 0.125), 0.5, 200, "gamp_rie", runs=4)
+
+
+def samplers(folder, everything):
+    shallow, short = folder / "shallow", {"runs": 3 if everything else 1, "steps": 60, "chains": 1}
+    for name, alpha in [("relu", 0.5), ("h23", 1.0), ("relu", 1.0)][: 2 + everything]:
+        row = row_at(shallow / f"hmc_{name}_ones.csv", alpha)
+        check(name, row.unfo_mean, row.unfo_std, MLP(name, 0.5, NOISE[name]), alpha, 150, **short)
+    chains = pandas.read_csv(folder / "deep" / "result4_hmc.csv").set_index(["L", "alpha"]).drop(columns="d")
+    for depth in (1, 2, 3)[: 2 + everything]:
+        net = MLP(mf.Activation("tanh2").nonlinear_part().normalized(), [1] * depth, 0.1)
+        theirs = chains.loc[depth, 3.0 * depth]
+        check(f"depth {depth}", theirs.mean(), theirs.std(), net, 3 * depth, 50, start="teacher", **short)
+    row, net = row_at(shallow / "metropolis_h23_radW.csv", 2.0), MLP("h23", 0.5, 1.25, weights="rademacher")
+    check("h23", row.mean_mmse, row.std_mmse, net, 2, 150, "metropolis", "teacher", **short)
+    if everything:
+        row = row_at(shallow / "hmc_relu_ones.csv", 6.0)
+        check(
+            "relu", row.info_mean, row.info_std, MLP("relu", 0.5, 0.1), 6, 150, start="teacher", **short | {"runs": 1}
+        )
+        row, spectrum = row_at(shallow / "hmc_tanh2_mnist.csv", 1.0), pandas.read_csv(shallow / "mnist_spectrum.csv")
+        net = MLP("tanh2", 0.5, 0.1, "gaussian", input_spectrum=np.array(spectrum.iloc[:, -1]))
+        check("Gaussian inputs for MNIST", row["mean"], row["std"], net, 1, 144, start="teacher", **short)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, default=Path(__file__).parent.parent.parent / "shared" / "published")
+    parser.add_argument("--all", action="store_true")
+    arguments = parser.parse_args()
+    if not arguments.data.is_dir():
+        parser.error(f"the folder of published data, {arguments.data}, is absent")
+    header()
+    gamp(arguments.data, arguments.all)
+    samplers(arguments.data, arguments.all)
