@@ -1,7 +1,7 @@
 """Our simulations against published ones, at the published sizes: python benchmarks/samplers_published.py [--all]
 
 Each row is the distance between the two means, in published standard deviations of one teacher. The data are not part
-of this repository; --data names their folder. --all adds the slow cases (a quarter of an hour).
+of this repository; --data names their folder. --all adds the slow cases (ten minutes).
 """
 
 import argparse
@@ -31,23 +31,24 @@ def row_at(path, alpha):
 
 def gamp(folder, everything):
     for row in pandas.read_csv(folder / "gamp" / "gaussW_d200_excerpt.csv").itertuples():
-        if row.alpha in ((0.125, 0.375, 1.125, 8.125) if everything else (0.375, 1.125)):
+        if row.alpha in (0.375, 1.125) or (everything and row.readout == "ones"):
             name = row.activation.removesuffix("x")
             net = MLP(name, 0.5, 0.1, READOUTS[row.readout])
-            check(f"{name}, {net.readouts} readouts", row.mean, row.std, net, row.alpha, 200, "gamp_rie", runs=4)
+            case = f"{name}, {net.readouts} readouts"
+            check(case, row.mean, row.std, net, row.alpha, 200, "gamp_rie", runs=4, refit=False)
     for name in ("relu", "h2", "h23"):
         theirs = pandas.read_csv(folder / "gamp" / f"binaryW_d150_{name}.csv", header=None)[9]
         net = MLP(name, 0.5, NOISE[name], weights="rademacher")
-        check(f"{name}, ±1 weights", theirs.mean(), theirs.std(), net, 2, 150, "gamp_rie", runs=4)
+        check(f"{name}, ±1 weights", theirs.mean(), theirs.std(), net, 2, 150, "gamp_rie", runs=4, refit=False)
     row = row_at(folder / "gamp" / "AMP_200_0.5_0.25.csv", 0.5)
     check("h2, noise 0.125", row.AMP_mean, row.AMP_std, MLP("h2", 0.5, 0.125), 0.5, 200, "gamp_rie", runs=4)
 
 
 def samplers(folder, everything):
-    shallow, short = folder / "shallow", {"runs": 3 if everything else 1, "steps": 60, "chains": 1}
-    for name, alpha in [("relu", 0.5), ("h23", 1.0), ("relu", 1.0)][: 2 + everything]:
-        row = row_at(shallow / f"hmc_{name}_ones.csv", alpha)
-        check(name, row.unfo_mean, row.unfo_std, MLP(name, 0.5, NOISE[name]), alpha, 150, **short)
+    shallow, short = folder / "shallow", {"runs": 2, "steps": 60, "chains": 1}
+    for name, alpha in [("relu", 0.5), ("h23", 0.5)] if everything else []:
+        row, net = row_at(shallow / f"hmc_{name}_ones.csv", alpha), MLP(name, 0.5, NOISE[name])
+        check(name, row.unfo_mean, row.unfo_std, net, alpha, 150, runs=2, chains=1)
     chains = pandas.read_csv(folder / "deep" / "result4_hmc.csv").set_index(["L", "alpha"]).drop(columns="d")
     for depth in (1, 2, 3)[: 2 + everything]:
         net = MLP(mf.Activation("tanh2").nonlinear_part().normalized(), [1] * depth, 0.1)

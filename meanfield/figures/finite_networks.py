@@ -44,27 +44,32 @@ def _points(ax: "Axes", panel: str, result: SimulatedNetwork, **style: Any) -> T
     )
 
 
+def _caveat(results: list[SimulatedNetwork]) -> str:
+    dims = ", ".join(str(result.dim) for result in results if not result.equilibrated)
+    return dims and f"; not equilibrated at d = {dims}"
+
+
 def algorithms(figure: "Figure", effort: Effort) -> list[Table]:
     """The Bayes-optimal error against HMC, GAMP-RIE, the kernel and random features (Fig. 2)."""
     figure.set_size_inches(11, 4.6)
     alphas = effort.pick(trial=np.array([2.0]), quick=np.array([0.5, 1.5, 3, 5]), full=np.arange(0.25, 8.3, 0.5))
-    settings = {
-        "hmc": effort.pick(trial=(6, 1), quick=(20, 3), full=(200, 12)),
-        "gamp_rie": effort.pick(trial=(6, 1), quick=(60, 3), full=(200, 12)),
-        "kernel": effort.pick(trial=(6, 1), quick=(30, 2), full=(150, 10)),
-        "random_features": effort.pick(trial=(6, 1), quick=(30, 2), full=(150, 10)),
+    sizes = effort.pick(
+        trial=[(6, 1)] * 4, quick=[(20, 3), (60, 3), (30, 2), (30, 2)], full=[(200, 12)] * 2 + [(150, 10)] * 2
+    )
+    methods: dict[str, dict[str, Any]] = {
+        "hmc": {"start": "teacher", "steps": effort.pick(trial=8, quick=60, full=4000)},
+        "gamp_rie": {},
+        "kernel": {},
+        "random_features": {},
     }
     grid, tables = np.linspace(0.05, alphas[-1] + 0.25, effort.pick(trial=10, quick=150, full=300)), []
     for ax, name in zip(figure.subplots(1, 2), ("relu", "tanh2"), strict=True):
         net, panel = MLP(name, 0.5, 0.1, "gaussian"), f"{name}, Gaussian readouts, noise 0.1"
         tables.append(_theory(ax, panel, net, grid, "equilibrium", color="C0"))
         tables.append(_theory(ax, panel, net, grid, "universal", color="C1", linestyle="--"))
-        for number, (method, (dim, runs)) in enumerate(settings.items()):
-            options = (
-                {"start": "teacher", "steps": effort.pick(trial=8, quick=60, full=4000)} if method == "hmc" else {}
-            )
-            result = _simulate(effort, net, alphas, dim, method, runs=runs, **options)
-            tables.append(_points(ax, panel, result, color=f"C{number + (number > 2)}", fmt="osD^"[number]))
+        for method, (dim, runs), style in zip(methods, sizes, ("C0o", "C1s", "C2D", "C4^"), strict=True):
+            result = _simulate(effort, net, alphas, dim, method, runs=runs, **methods[method])
+            tables.append(_points(ax, panel, result, fmt=style))
     return tables
 
 
@@ -150,18 +155,13 @@ def wide_students(figure: "Figure", effort: Effort) -> list[Table]:
         tables.append(table(student_width=width, step=marks, test_error=trace))
     draws, counts = _simulate(effort, net, alpha, dim, "hmc", "teacher", runs=runs, steps=iterations), np.arange(1, 11)
     # Averaging c independent draws leaves 1/c of their variance, which is the error between two chains.
-    mean, stderr = mean_and_stderr(
-        2 * draws.runs.output_error[:, None] - np.outer(draws.runs.two_chain_error, 1 - 1 / counts)
-    )
-    plots.draw_points(
-        right, counts, mean, stderr, label=draws.label + ("" if draws.equilibrated else ", not equilibrated")
-    )
-    for ax, x_name, title in (
-        (left, "step", f"ADAM, d = {dim}"),
-        (right, "chains averaged", "ReLU, α = 4, noise 0.03"),
-    ):
+    errors = 2 * draws.runs.output_error[:, None] - np.outer(draws.runs.two_chain_error, 1 - 1 / counts)
+    mean, stderr = mean_and_stderr(errors)
+    plots.draw_points(right, counts, mean, stderr, label=draws.label + _caveat([draws]))
+    for ax in (left, right):
         ax.axhline(bayes, color="0.4", linestyle="--", label="Bayes error")
-        plots.finish_log_axes(ax, x_name, "test_error").set_title(title)
+    plots.finish_log_axes(left, "step", "test_error").set_title(f"ADAM, d = {dim}")
+    plots.finish_log_axes(right, "chains averaged", "test_error").set_title("ReLU, α = 4, noise 0.03")
     right.set(xscale="linear", ylim=(0.7 * min(bayes, *mean), 0.3))
     return [*tables, table(chains=counts, test_error=mean, stderr=stderr)]
 
@@ -170,24 +170,15 @@ def size_deviation(figure: "Figure", effort: Effort) -> list[Table]:
     """How the deviation from the theory, and the scatter between teachers, shrink with d."""
     figure.set_size_inches(11, 4.6)
     net, tables = MLP("relu", 0.5, 0.1), []
-    cases = {
-        ("hmc", "equilibrium"): effort.pick(
-            trial=((4, 6), 3), quick=((6, 10, 16, 24), 14), full=((20, 40, 80, 150), 48)
-        ),
-        ("gamp_rie", "universal"): effort.pick(
-            trial=((6, 8), 3), quick=((14, 20, 30, 44, 64), 24), full=((25, 50, 100, 200), 96)
-        ),
-    }
-    for ax, ((method, branch), (dims, runs)) in zip(figure.subplots(1, 2), cases.items(), strict=True):
+    hmc = effort.pick(trial=((4, 6), 3), quick=((6, 10, 16, 24), 14), full=((20, 40, 80, 150), 48))
+    gamp = effort.pick(trial=((6, 8), 3), quick=((14, 20, 30, 44, 64), 24), full=((25, 50, 100, 200), 96))
+    cases = (("hmc", "HMC", "equilibrium", *hmc), ("gamp_rie", "GAMP-RIE", "universal", *gamp))
+    for ax, (method, name, branch, dims, runs) in zip(figure.subplots(1, 2), cases, strict=True):
         theory = replica.solve(net, 1.0, branch)
         steps = effort.pick(trial=4, quick=50, full=1000) if method == "hmc" else None
         results = [_simulate(effort, net, 1.0, dim, method, runs=runs, steps=steps) for dim in dims]
         fit = finite_size_scaling({result.dim: compare(theory, result) for result in results})
-        unsettled = ", ".join(str(result.dim) for result in results if not result.equilibrated)
-        title = f"{results[0].label.partition(',')[0]}, ReLU, α = 1" + f"; not equilibrated at d = {unsettled}" * bool(
-            unsettled
-        )
-        fit.plot(ax).set(xlabel="d", title=title)
+        fit.plot(ax).set(xlabel="d", title=f"{name}, ReLU, α = 1{_caveat(results)}")
         tables.append(
             table(method=method, dim=dims, deviation=fit.deviation, stderr=fit.deviation_stderr, scatter=fit.scatter)
         )
@@ -207,7 +198,9 @@ def theory_assumptions(figure: "Figure", effort: Effort) -> list[Table]:
         left.errorbar(tilts, mean, stderr, fmt="o-", markersize=3.5, label=f"d = {result.dim}")
         tables.append(table(dim=result.dim, tilt=tilts, mgf_ratio=mean, stderr=stderr))
     left.axhline(1, color="0.4", linestyle="--")
-    left.set(xlabel="t", ylabel="E exp(t λ) over a Gaussian's", title="standardized output of a posterior draw")
+    left.set(
+        xlabel="t", ylabel="E exp(t λ) over a Gaussian's, λ standardized", title=f"output of a draw{_caveat(results)}"
+    )
     left.legend(frameon=False)
     mean, stderr = mean_and_stderr(np.stack([result.runs.hadamard_off_diagonal for result in results], axis=1))
     for power in (1, 2, 3, 4, 5):

@@ -53,6 +53,7 @@ def simulate(
     chains: int | None = None,
     step_size: float | None = None,
     leapfrog_steps: int | None = None,
+    refit: bool | None = None,
     student_width: float | None = None,
     rate: float | None = None,
     batch: float | None = None,
@@ -91,6 +92,8 @@ def simulate(
         For the samplers: independent chains on the same data. The Nishimori check needs two.
     step_size, leapfrog_steps : float and int
         For HMC: the first step, which then adapts, and a fixed number of steps in each trajectory.
+    refit : bool, default True
+        For GAMP-RIE: refit the constant and linear parts in every pass. False is the published algorithm.
     student_width, rate, batch : float, defaults 1, 0.01 and 0.25
         For ADAM: the student's widths over the teacher's, the rate, and a count (int) or a fraction of the samples.
     features : int, default 3 k d
@@ -124,6 +127,7 @@ def simulate(
         chains=chains,
         step_size=step_size,
         leapfrog_steps=leapfrog_steps,
+        refit=refit,
         student_width=student_width,
         rate=rate,
         batch=batch,

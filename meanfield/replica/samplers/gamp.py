@@ -25,15 +25,15 @@ _LEAST_NOISE, _LEAST_ERROR = 1e-12, 1e-7
 
 def message_passing(instance: Instance, plan: Plan, rng: np.random.Generator) -> dict[str, Any]:
     """Return the errors of the fixed point."""
-    design, sensing = instance.design, _Sensing(instance)
+    design, refit = instance.design, plan.options.get("refit", True)
+    sensing = _Sensing(instance, refit)
     (layer,), (dim, width) = design.layers, design.sizes
     gain = layer.quadratic / 2
     noise = max(design.noise + 1 - layer.linear**2 - 2 * gain**2, _LEAST_NOISE)
     estimate, passes = math.sqrt(width / dim) * design.readouts.mean() * np.eye(dim), 0
-    if abs(gain) < 1e-10:
-        affine = sensing.fit_affine(instance.labels, noise)
-    else:
-        estimate, affine, passes = _iterate(sensing, estimate, gain, noise, plan.steps)
+    affine = sensing.fit_affine(instance.labels, noise + 2 * gain**2)
+    if abs(gain) > 1e-10:
+        estimate, affine, passes = _iterate(sensing, estimate, None if refit else affine, gain, noise, plan.steps)
     outputs = (
         sensing.affine(affine, blocks) + gain * sensing.measure(estimate, blocks)
         for blocks in (instance.inputs, instance.test_inputs)
@@ -46,25 +46,21 @@ def message_passing(instance: Instance, plan: Plan, rng: np.random.Generator) ->
 class _Sensing:
     """The constant, linear and quadratic measurements of a sample. No array of n × d × d entries is formed."""
 
-    def __init__(self, instance: Instance) -> None:
+    def __init__(self, instance: Instance, has_constant: bool) -> None:
         self.instance, self.device, self.dim = instance, instance.device, instance.design.sizes[0]
         self.gram = sum(self.device.get(block @ block.T) for block in instance.inputs)
         totals = self._correlate(np.ones(instance.samples))
         # The prior variances: the constant is O(1/√d), as the norms of the units fluctuate.
-        self.roots = np.r_[1.0, np.full(self.dim, abs(instance.design.layers[0].linear))] / math.sqrt(self.dim)
+        self.roots = np.r_[has_constant, np.full(self.dim, abs(instance.design.layers[0].linear))] / math.sqrt(self.dim)
         moments = np.vstack([totals, np.column_stack([totals[1:], self.gram])])
-        self.eigenvalues, self.vectors = np.linalg.eigh(self.roots[:, None] * moments * self.roots)
+        eigenvalues, vectors = np.linalg.eigh(self.roots[:, None] * moments * self.roots)
+        seen = eigenvalues > 10 * np.finfo(instance.design.dtype).eps * eigenvalues[-1]
+        self.eigenvalues, self.vectors = eigenvalues[seen], vectors[:, seen]
 
     def fit_affine(self, targets: np.ndarray, noise: float) -> np.ndarray:
         """Return the posterior mean of the constant and the linear coefficients."""
-        seen = (
-            self.eigenvalues > 1e-6 * self.eigenvalues[-1]
-            if self.instance.samples <= self.dim
-            else self.eigenvalues > 0
-        )
-        vectors = self.vectors[:, seen]
-        parts = (self.roots * self._correlate(targets)) @ vectors / (self.eigenvalues[seen] + noise)
-        return self.roots * (vectors @ parts)
+        parts = (self.roots * self._correlate(targets)) @ self.vectors / (self.eigenvalues + noise)
+        return self.roots * (self.vectors @ parts)
 
     def affine(self, coefficients: np.ndarray, blocks: Sequence[Any]) -> np.ndarray:
         slopes = self.device.put(coefficients[1:])
@@ -80,10 +76,8 @@ class _Sensing:
     def adjoint(self, scores: np.ndarray) -> np.ndarray:
         """Return Σ s (x xᵀ − 1)/√d. Lifting the scores above 0 makes it a symmetric product, at half the cost."""
         lift = -scores.min()
-        scaled = (
-            x * roots
-            for x, roots in zip(self.instance.inputs, self.instance.split(np.sqrt(scores + lift)), strict=True)
-        )
+        roots = self.instance.split(np.sqrt(scores + lift))
+        scaled = (block * part for block, part in zip(self.instance.inputs, roots, strict=True))
         total = sum(self.device.get(block @ block.T) for block in scaled) - lift * self.gram
         return ((total + total.T) / 2 - scores.sum() * np.eye(self.dim)) / math.sqrt(self.dim)
 
@@ -93,26 +87,24 @@ class _Sensing:
 
 
 def _iterate(
-    sensing: _Sensing, estimate: np.ndarray, gain: float, noise: float, most_passes: int
+    sensing: _Sensing, estimate: np.ndarray, held: np.ndarray | None, gain: float, noise: float, most_passes: int
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    """Return S, the affine part and the number of passes."""
+    """Return S, the affine part and the number of passes. Unless it is `held`, each pass refits the affine part."""
     instance = sensing.instance
     (dim, width), readouts = instance.design.sizes, instance.design.readouts
     law = Atoms(readouts[np.linspace(0, width - 1, min(width, MOST_ATOMS)).round().astype(int)])
     error, reaction, step, change = 1.0, np.zeros(instance.samples), _LONGEST_STEP, np.zeros_like(estimate)
     for passes in range(1, most_passes + 1):
         residuals = instance.labels - gain * (sensing.measure(estimate, instance.inputs) - reaction)
-        affine = sensing.fit_affine(residuals, noise + 2 * gain**2 * error)
+        affine = sensing.fit_affine(residuals, noise + 2 * gain**2 * error) if held is None else held
         residuals -= sensing.affine(affine, instance.inputs)
         # The measured variance: with the predicted one, a small matrix can freeze at a wrong estimate.
         scores = gain * residuals / max(mean_square(residuals), noise)
         snr = max(4 * instance.samples / dim**2 * mean_square(scores), 1e-30)
         observed = math.sqrt(snr) * estimate + 2 * sensing.adjoint(scores) / (dim * math.sqrt(snr))
         before, change = change, hciz.denoise(observed, snr, width / dim, law) - estimate
-        new_error, size, old_size = (
-            float(hciz.symmetric(snr, width / dim, law).mmse),
-            *map(mean_square, (change, before)),
-        )
+        new_error = float(hciz.symmetric(snr, width / dim, law).mmse)
+        size, old_size = mean_square(change), mean_square(before)
         if dim * size < _TOLERANCE * max(new_error, _LEAST_ERROR):
             return estimate + change, affine, passes
         # A change that turns without shrinking is a cycle, as when an eigenvalue hops across a gap of the spectrum.

@@ -10,8 +10,11 @@ from .instance import Instance, mean_square
 from .units import apply
 
 TARGET_ACCEPTANCE = 0.8
-DURATION, MOST_LEAPS = 1.5, 32
-"""A trajectory lasts about a quarter period of the prior, unless that takes more gradients."""
+DURATION, LEAP_LIMIT = 1.5, 32
+"""A trajectory lasts about a quarter period of the prior, unless that takes more gradients than this and than d.
+
+Kinks force a step of order 1/d, and short trajectories would then only diffuse.
+"""
 _OUTER_KICK = 1 - 1 / math.sqrt(3)
 """In steps, of the two-stage integrator of Blanes, Casas and Sanz-Serna. One half would make it the leapfrog."""
 _FIRST_LEAPS = 8
@@ -83,11 +86,12 @@ class HamiltonianChain:
         return self.instance.device.get(self.position)
 
     def advance(self, iterations: int) -> None:
+        limit = max(LEAP_LIMIT, self.instance.design.sizes[0])
         for _ in range(iterations):
             if not self.iterations:
                 self._find_step()
             # Short trajectories shed the excess energy of a random start at the least cost.
-            most = _FIRST_LEAPS if self.iterations < self.warm_up // 4 else MOST_LEAPS
+            most = _FIRST_LEAPS if self.iterations < self.warm_up // 4 else limit
             leaps = 2 * math.ceil(min(DURATION * self.rng.uniform(0.6, 1.2) / self.step, most) / 2)
             chance, moved = self._attempt(self.step * self.rng.uniform(0.8, 1.2), self.leaps or leaps)
             self.iterations += 1

@@ -12,6 +12,9 @@ from .design import Design
 from .devices import STRIP, Device, block_length
 from .network import Network
 
+_LARGEST_OUTPUT = 1e15
+"""Its square still fits in single precision."""
+
 
 def held_out_samples(dim: int) -> int:
     """Return a size of the test set at which its noise stays below the scatter between teachers."""
@@ -30,7 +33,7 @@ class Instance:
         self.outputs, self.test_outputs = (
             device.get(self.network.outputs(self.teacher, blocks)) for blocks in (self.inputs, self.test_inputs)
         )
-        if not (np.abs(np.r_[self.outputs, self.test_outputs]) < 1e15).all():
+        if not (np.abs(np.r_[self.outputs, self.test_outputs]) < _LARGEST_OUTPUT).all():
             raise ConvergenceError("the teacher's output overflows: the activations grow too fast for this depth")
         self.labels = self.outputs + math.sqrt(design.noise) * rng.standard_normal(samples)
         if design.probit:
@@ -69,7 +72,7 @@ class Instance:
 
     def errors(self, outputs: np.ndarray, test_outputs: np.ndarray) -> dict[str, Any]:
         """Return the errors of a predictor, from its outputs on the training and the test inputs."""
-        if not (np.abs(test_outputs) < 1e30).all():
+        if not (np.abs(test_outputs) < _LARGEST_OUTPUT).all():
             raise ConvergenceError("the student's output overflows; lower the rate, or use tamer activations")
         return {
             "test_error": self.mismatch(test_outputs, self.test_outputs),

@@ -39,15 +39,14 @@ def bytes_per_run(
     length = min(block_length(max(sizes), device_name.startswith("cuda")), columns)
     blocks = (4 if device_name == "cpu" else 12) * itemsize * sum(sizes) * length
     matching = 40.0 * max(sizes[1:]) ** 2 / options.get("student_width", 1) + 8 * weights * (10 + 10 * chains)
+    per_feature = 2.0 * itemsize * dim + 300
     extra = {
         "hmc": matching,
         "metropolis": matching + itemsize * samples * (dim + 3 * UNITS_AT_ONCE),
         "adam": matching + itemsize * samples * dim,
         "gamp_rie": 160.0 * dim**2,
         "kernel": inputs + columns * (len(sizes) - 1) * 400 + min(itemsize * samples**2 / 2, STORED_BYTES),
-        "random_features": inputs
-        + features * (2.0 * itemsize * dim + 300)
-        + min(itemsize * samples * features, STORED_BYTES),
+        "random_features": inputs + features * per_feature + min(itemsize * samples * features, STORED_BYTES),
     }[method]
     return inputs + blocks + 64 * columns + 24 * weights + extra
 
@@ -57,9 +56,8 @@ def local_workers(n_jobs: int | None, tasks: int) -> int:
     backend = joblib.parallel.get_active_backend()[0]
     if type(backend).__module__ != "joblib._parallel_backends":
         return 0
-    is_valid = n_jobs is None or (
-        isinstance(n_jobs, numbers.Integral) and n_jobs != 0
-    )  # the ensemble reports any other
+    # Any other n_jobs is reported when the runs start.
+    is_valid = n_jobs is None or (isinstance(n_jobs, numbers.Integral) and n_jobs != 0)
     return min(joblib.effective_n_jobs(n_jobs), tasks) if is_valid else 1
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...validation import check_choice, check_count, check_number, check_type
+from ...validation import check_choice, check_count, check_flag, check_number, check_type
 from ..model import MLP
 from .design import Design
 
@@ -54,6 +54,7 @@ _OPTIONS: dict[str, tuple[tuple[str, ...], Callable[[str, Any], float]]] = {
     "chains": (SAMPLERS, lambda name, value: check_count(name, value, most=1000)),
     "step_size": (("hmc",), _between(1e-30, 1e30)),
     "leapfrog_steps": (("hmc",), lambda name, value: check_count(name, value, most=10**6)),
+    "refit": (("gamp_rie",), check_flag),
     "student_width": (("adam",), _between(1, 1e4)),
     "rate": (("adam",), _between(1e-12, 1e6)),
     "batch": (("adam",), _check_batch),

@@ -70,6 +70,12 @@ def test_gamp_fits_only_the_linear_part_of_an_odd_activation(spectrum):
     assert abs(mf.compare(solve(net, 2, "universal"), simulate(net, 2, 40, "gamp_rie", rng=0)).deviation) < 0.08
 
 
+def test_refitting_the_affine_part_helps_gamp():
+    plain, refitted = (simulate(RELU, 1.125, 40, "gamp_rie", refit=refit, rng=0) for refit in (False, True))
+    assert_allclose([plain.test_error, refitted.test_error], [0.0469, 0.0431], atol=0.0025)
+    assert refitted.test_error < 0.97 * plain.test_error
+
+
 def test_gamp_recovers_a_nearly_noiseless_square():
     assert simulate(MLP("square", 0.5, 1e-8), 1, 20, "gamp_rie", runs=6, rng=0).runs.test_error.max() < 3e-8
 
@@ -80,7 +86,7 @@ def test_gamp_settles_on_a_matrix_of_rank_four():
 
 def test_published_gamp(published):
     theirs = pandas.read_csv(published / "gamp" / "binaryW_d150_h23.csv", header=None)[4]
-    ours = simulate(MLP("h23", 0.5, 1.25, weights="rademacher"), 1, 150, "gamp_rie", runs=2, rng=0)
+    ours = simulate(MLP("h23", 0.5, 1.25, weights="rademacher"), 1, 150, "gamp_rie", runs=2, refit=False, rng=0)
     assert abs(ours.test_error - theirs.mean()) < theirs.std()
 
 
