@@ -120,6 +120,7 @@ def whole_calls():
         return lambda: simulate(net, alpha, dim, method, runs=1, rng=0)
 
     gamp = one_run(RELU, 2, 150, "gamp_rie")
+    gamp()  # compiles the denoiser
     report("GAMP-RIE, ReLU, d = 150, α = 2, with its data and test", best_time(gamp, 4), 0.6, note="authors: 2.5–3.8 s")
     for dim in (150, 300):
         peak, inputs = peak_memory(one_run(RELU, 2, dim, "gamp_rie")), 4 * 2 * dim**3

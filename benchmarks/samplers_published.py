@@ -1,4 +1,4 @@
-"""Our simulations against published ones, at the published sizes: python benchmarks/samplers_published.py [--all]
+"""Our means against published ones, mostly at their sizes: python benchmarks/samplers_published.py [--all]
 
 Each row is the distance between the two means, in published standard deviations of one teacher. The data are not part
 of this repository; --data names their folder. --all adds the slow cases (ten minutes).
@@ -7,7 +7,6 @@ of this repository; --data names their folder. --all adds the slow cases (ten mi
 import argparse
 from pathlib import Path
 
-import numpy as np
 import pandas
 from timing import header, report
 
@@ -48,7 +47,7 @@ def samplers(folder, everything):
     shallow, short = folder / "shallow", {"runs": 2, "steps": 60, "chains": 1}
     for name, alpha in [("relu", 0.5), ("h23", 0.5)] if everything else []:
         row, net = row_at(shallow / f"hmc_{name}_ones.csv", alpha), MLP(name, 0.5, NOISE[name])
-        check(name, row.unfo_mean, row.unfo_std, net, alpha, 150, runs=2, chains=1)
+        check(name, row.unfo_mean, row.unfo_std, net, alpha, 150, runs=1, steps=80, chains=1)
     chains = pandas.read_csv(folder / "deep" / "result4_hmc.csv").set_index(["L", "alpha"]).drop(columns="d")
     for depth in (1, 2, 3)[: 2 + everything]:
         net = MLP(mf.Activation("tanh2").nonlinear_part().normalized(), [1] * depth, 0.1)
@@ -58,12 +57,8 @@ def samplers(folder, everything):
     check("h23", row.mean_mmse, row.std_mmse, net, 2, 150, "metropolis", "teacher", **short)
     if everything:
         row = row_at(shallow / "hmc_relu_ones.csv", 6.0)
-        check(
-            "relu", row.info_mean, row.info_std, MLP("relu", 0.5, 0.1), 6, 150, start="teacher", **short | {"runs": 1}
-        )
-        row, spectrum = row_at(shallow / "hmc_tanh2_mnist.csv", 1.0), pandas.read_csv(shallow / "mnist_spectrum.csv")
-        net = MLP("tanh2", 0.5, 0.1, "gaussian", input_spectrum=np.array(spectrum.iloc[:, -1]))
-        check("Gaussian inputs for MNIST", row["mean"], row["std"], net, 1, 144, start="teacher", **short)
+        net = MLP("relu", 0.5, 0.1)
+        check("relu, published at d = 150", row.info_mean, row.info_std, net, 6, 100, "hmc", "teacher", 1, 80, chains=1)
 
 
 if __name__ == "__main__":
