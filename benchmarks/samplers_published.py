@@ -49,10 +49,11 @@ def samplers(folder, everything):
         row, net = row_at(shallow / f"hmc_{name}_ones.csv", alpha), MLP(name, 0.5, NOISE[name])
         check(name, row.unfo_mean, row.unfo_std, net, alpha, 150, runs=1, steps=80, chains=1)
     chains = pandas.read_csv(folder / "deep" / "result4_hmc.csv").set_index(["L", "alpha"]).drop(columns="d")
-    for depth in (1, 2, 3)[: 2 + everything]:
+    for depth in (1, 2, 3) if everything else (2,):
         net = MLP(mf.Activation("tanh2").nonlinear_part().normalized(), [1] * depth, 0.1)
         theirs = chains.loc[depth, 3.0 * depth]
-        check(f"depth {depth}", theirs.mean(), theirs.std(), net, 3 * depth, 50, start="teacher", **short)
+        settings = {**short, "runs": len(theirs), "steps": 120} if depth == 1 else short
+        check(f"depth {depth}", theirs.mean(), theirs.std(), net, 3 * depth, 50, start="teacher", **settings)
     row, net = row_at(shallow / "metropolis_h23_radW.csv", 2.0), MLP("h23", 0.5, 1.25, weights="rademacher")
     check("h23", row.mean_mmse, row.std_mmse, net, 2, 150, "metropolis", "teacher", **short)
     if everything:
