@@ -71,8 +71,8 @@ class Branch:
     def _zeros(self, expression: sympy.Expr, more: Mapping[str, float]) -> Iterator[float]:
         values, along = self.evaluate(expression, **more), partial(self._along, expression, more)
         clear = np.flatnonzero(np.abs(values) > 1e-9 * np.abs(values).max() + 1e-14)
-        for end, share, i in zip(self.ends, self._range, (0, len(values) - 1), strict=True):
-            if end != LIMIT and len(clear) >= len(values) - 2 and i not in clear:
+        for end, share, index in zip(self.ends, self._range, (0, len(values) - 1), strict=True):
+            if end != LIMIT and len(clear) >= len(values) - 2 and index not in clear:
                 yield share
         for i, j in pairwise(clear):
             if (values[i] > 0) != (values[j] > 0):

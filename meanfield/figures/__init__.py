@@ -7,6 +7,7 @@ from ..validation import check_choice
 from . import (
     data_reuse,
     deep_networks,
+    finite_networks,
     own_equations,
     regression_dynamics,
     regression_fluctuations,
@@ -22,6 +23,7 @@ _MODULES = (
     scaling_laws,
     shallow_networks,
     deep_networks,
+    finite_networks,
     data_reuse,
     update_pressure,
     own_equations,
