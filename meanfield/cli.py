@@ -116,7 +116,13 @@ def _figure(options: argparse.Namespace) -> None:
 
     if options.name is None:
         for name, function in figures.FIGURES.items():
-            print(f"{name:18} {(function.__doc__ or '').partition(chr(10))[0]}")
+            print(f"{name:19} {(function.__doc__ or '').partition(chr(10))[0]}")
         return
+    skipped = []
     for name in figures.FIGURES if options.name == "all" else [options.name.replace("-", "_")]:
-        print(figures.draw(name, options.out, "full" if options.full else "quick", options.n_jobs), flush=True)
+        try:
+            print(figures.draw(name, options.out, "full" if options.full else "quick", options.n_jobs), flush=True)
+        except ImportError as error:  # an optional package; the other figures need not wait for it
+            skipped.append(f"{name} was not drawn: {error}")
+    if skipped:
+        raise ImportError("\n".join(skipped))

@@ -1,4 +1,5 @@
 import io
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -88,3 +89,10 @@ def test_measured_noise_matches_its_prediction():
     for table in tables:
         if table["mode"][0] > 1:  # the first mode holds a large share of the error, and feels its own noise
             assert np.all(np.abs(table["simulation"] - table["theory"]) < 4 * table["stderr"])
+
+
+def test_missing_extra_costs_only_its_own_figures(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "sklearn.datasets", None)
+    monkeypatch.setattr(figures, "FIGURES", {name: figures.FIGURES[name] for name in ("sgd_on_digits", "hopfield")})
+    assert main(["figure", "all"]) == 1
+    assert "pip install scikit-learn" in capsys.readouterr().err and Path("figures/hopfield.csv").exists()

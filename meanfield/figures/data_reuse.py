@@ -14,6 +14,7 @@ from ..models.optimizer import GradientDescent
 from ..parallel import Arrays, run_ensemble, split_runs
 from ..results import plots
 from ..results.base import mean_and_stderr
+from .digits import handwritten_digits
 from .effort import Effort, Table, table
 
 if TYPE_CHECKING:
@@ -68,15 +69,9 @@ def train_test_gap(figure: "Figure", effort: Effort) -> list[Table]:
 
 def noisy_digits(figure: "Figure", effort: Effort) -> list[Table]:
     """On handwritten digits with added noise, the corrected train error follows the test error."""
-    try:
-        from sklearn.datasets import load_digits
-    except ImportError as error:
-        raise ImportError(
-            "this figure needs the digits that come with scikit-learn: pip install scikit-learn"
-        ) from error
-    pixels, labels = load_digits(return_X_y=True)
+    pixels, labels = handwritten_digits()
     splits, steps = effort.pick(trial=(2, 5), quick=(20, 150), full=(200, 150))
-    arguments, times, tables = (pixels / 16, labels, steps), np.arange(1, steps + 1), []
+    arguments, times, tables = (pixels, labels, steps), np.arange(1, steps + 1), []
     curves = run_ensemble(_digit_curves, arguments, split_runs(splits, 5), 0, effort.n_jobs, effort.cache)[0]
     for column, (ax, name) in enumerate(zip(figure.subplots(1, 2), ("cross-entropy", "error"), strict=True)):
         for algorithm, color in zip(_ALGORITHMS.values(), ("C3", "C0"), strict=True):

@@ -10,6 +10,7 @@ from ..dmft.model import Regression
 from ..models.optimizer import GradientDescent
 from ..models.spectrum import Spectrum
 from ..results import plots
+from .digits import handwritten_digits
 from .effort import Effort, Table, table
 
 if TYPE_CHECKING:
@@ -132,12 +133,8 @@ def compute_optimal(figure: "Figure", effort: Effort) -> list[Table]:
 
 def sgd_on_digits(figure: "Figure", effort: Effort) -> list[Table]:
     """SGD with momentum and a cosine schedule on handwritten digits: theory over real training."""
-    try:
-        from sklearn.datasets import load_digits
-    except ImportError:
-        raise ValueError("this figure reads scikit-learn's digits; install scikit-learn to draw it") from None
-    pixels, digits = load_digits(return_X_y=True)
-    spectrum = Spectrum.from_features(pixels / 16, 2.0 * (digits % 2) - 1)
+    pixels, digits = handwritten_digits()
+    spectrum = Spectrum.from_features(pixels, 2.0 * (digits % 2) - 1)
     ax, steps, tables = figure.subplots(), effort.pick(trial=100, quick=2000, full=2000), []
     optimizer = GradientDescent(0.02 * (1 + np.cos(np.pi * np.arange(steps) / steps)) / 2, steps, 0.9, batch=32)
     model, marked = (
