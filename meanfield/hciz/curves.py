@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..models.readouts import GAUSSIAN, Atoms, readout_law
+from ..numerics.interruptible import blocks
 from .arguments import check_digits, check_ratio, check_snr, signal_power
 from .atomic import atomic_curve
 from .continuous import continuous_curve
@@ -13,6 +14,7 @@ from .results import Denoising, RectangularModel, SymmetricModel
 from .table import denoiser_table, tabulated_curve
 
 # The table of a continuous law costs about as much as this many points.
+_AT_ONCE = 4000
 _MOST_DIRECT = 300
 
 
@@ -62,7 +64,10 @@ def symmetric(
     unit_snrs = snrs.ravel() if power == 1 else snrs.ravel() * power
     if isinstance(law, Atoms):
         values, probabilities, _ = unit_atoms(law)
-        curve = atomic_curve(unit_snrs, model.width_ratio, values, probabilities, True)
+        parts = blocks(snrs.size, _AT_ONCE // len(values) ** 2)
+        curve = np.hstack(
+            [atomic_curve(unit_snrs[part], model.width_ratio, values, probabilities, True) for part in parts]
+        )
     elif snrs.size <= _MOST_DIRECT:
         curve = continuous_curve(unit_snrs, model.width_ratio, law == GAUSSIAN, True)
     else:
@@ -108,7 +113,8 @@ def rectangular(snr: ArrayLike, aspect_ratio: float, width_ratio: float, digits:
         from .precise import precise_rectangular
 
         return _result(model, snrs, precise_rectangular(snrs.ravel(), model, digits), digits)
-    curve = product_curve(snrs.ravel(), *model.wide_ratios(), True)
+    parts = blocks(snrs.size, _AT_ONCE)
+    curve = np.hstack([product_curve(snrs.ravel()[part], *model.wide_ratios(), True) for part in parts])
     return _result(model, snrs, check_converged(curve, snrs.ravel()), None)
 
 

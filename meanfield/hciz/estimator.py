@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..models.readouts import Atoms, readout_law
+from ..numerics.interruptible import decomposed
 from ..validation import as_real_array, check_finite, check_number, check_size
 from .arguments import check_ratio, check_snr, signal_power
 from .spectrum import density_and_hilbert
@@ -58,7 +59,7 @@ def denoise(Y: ArrayLike, snr: float, width_ratio: float, readouts: str | Atoms 
     law, width_ratio = readout_law(readouts), check_ratio("width_ratio", width_ratio)
     power = signal_power(law)
     snr = float(check_snr(check_number("snr", snr), power))
-    eigenvalues, vectors = np.linalg.eigh(_check_symmetric(Y))
+    eigenvalues, vectors = decomposed(np.linalg.eigh, _check_symmetric(Y))
     mean, unit_snr = math.sqrt(width_ratio) * law.mean, snr * power
     centered = eigenvalues - math.sqrt(snr) * mean
     estimates = mean + math.sqrt(snr) * power / (1 + unit_snr) * centered

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..numerics.interruptible import decomposed
 from ..validation import as_real_array, check_entries, check_finite, check_size
 
 MOST_RANK = 20_000
@@ -45,7 +46,7 @@ def decompose_kernel(gram: ArrayLike, targets: ArrayLike) -> Dataset:
         coarsest = max(precision, _SINGLE if (matrix.astype(np.float32) == matrix).all() else 0.0)
     matrix /= unit
     _check_symmetric(matrix, unit, math.sqrt(coarsest))
-    values, vectors = np.linalg.eigh(matrix + matrix.T)
+    values, vectors = decomposed(np.linalg.eigh, matrix + matrix.T)
     values, vectors = values[::-1] / 2, vectors[:, ::-1]
 
     solver_noise = 4 * math.sqrt(len(matrix)) * _DOUBLE * values[0]
@@ -72,7 +73,7 @@ def decompose_features(X: ArrayLike, targets: ArrayLike) -> Dataset:
     matrix = check_finite("X", given)
     unit = _largest_entry("X", matrix, LARGEST_FEATURE)
     matrix /= unit
-    left, singular, right = np.linalg.svd(matrix, full_matrices=False)
+    left, singular, right = decomposed(np.linalg.svd, matrix, full_matrices=False)
     # Each mode is judged by the rows and columns it uses, so that a column in small units survives.
     matrix *= matrix
     size_squared = np.einsum("kj,kj,j->k", right, right, matrix.sum(axis=0))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from ..results import plots
 from ..results.base import Result, mean_and_stderr
 from ..results.storage import RUN, Variables
-from ..validation import as_real_array, check_count, check_finite
+from ..validation import as_real_array, check_count, check_finite, check_size
 from .arguments import without_torch
 
 if TYPE_CHECKING:
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 STATISTICS = ("level", "partial", "paired")
 _FLAT = {"level": "is constant", "partial": "is a straight line in time", "paired": "changes equally in every interval"}
+MOST_POINTS = 10_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -142,6 +143,7 @@ class _Series:
 
     def __init__(self, name: str, values: ArrayLike) -> None:
         array = as_real_array(name, without_torch(values), (1, 2))
+        check_size(f"the size of {name}", array.size, MOST_POINTS)
         self.name, self.shape = name, array.shape
         self._rounding = 4 * float(np.finfo(array.dtype if array.dtype in (np.float16, np.float32) else float).eps)
         rows = np.atleast_2d(check_finite(name, array))

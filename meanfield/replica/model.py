@@ -55,11 +55,12 @@ class MLP:
     input_spectrum: Any = None
 
     def __post_init__(self) -> None:
-        widths = check_finite("width_ratios", as_real_array("width_ratios", self.width_ratios, (0, 1)))
+        widths = as_real_array("width_ratios", self.width_ratios, (0, 1))
+        check_size("the length of width_ratios", widths.size, MOST_LAYERS)
+        widths = check_finite("width_ratios", widths)
         check_entries(
             "width_ratios", widths, (widths >= NARROWEST) & (widths <= WIDEST), f"between {NARROWEST:g} and {WIDEST:g}"
         )
-        check_size("the length of width_ratios", widths.size, MOST_LAYERS)
         if isinstance(self.activation, list | tuple):
             if len(self.activation) != widths.size:
                 raise ValueError(

@@ -1,15 +1,18 @@
 """The replica-symmetric solution on a named branch, and the potential away from it."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..numerics.interruptible import blocks
 from ..validation import as_real_array, check_axis, check_choice, check_entries, check_finite, check_size
 from .dispatch import theory_of
 from .model import MLP
 from .priors import log_fields_for
 from .results import Solution, shaped
+from .theory import Theory
 
 SMALLEST_ALPHA, LARGEST_ALPHA = 1e-20, 1e8
 """Below the smallest, no digit differs from the limit α → 0."""
@@ -57,14 +60,21 @@ def solve(net: MLP, alpha: ArrayLike, branch: str = "equilibrium") -> Solution:
     if branch == "equilibrium":
         solved = "universal" if theory.universal_is_exact else "maximizer"
     alphas = np.maximum(alpha.ravel(), SMALLEST_ALPHA)
-    states, rule = (theory.universal_states(alphas), None) if solved == "universal" else theory.select(alphas, solved)
-    fields = theory.observe(alphas, states, rule)
+    parts = [_observe(theory, alphas[part], solved) for part in blocks(len(alphas), theory.points_at_once)]
+    fields = (
+        parts[0] if len(parts) == 1 else {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    )
     if (empty := alpha.ravel() == 0).any():  # no solution but Q = 0 survives without data
         for name, values in theory.observe(alphas[empty], theory.universal_states(alphas[empty]), None).items():
             fields[name][empty] = values
     return Solution(
         alpha=alpha[()], branch=branch, **theory.labels(solved == "universal"), **shaped(fields, alpha.shape)
     )
+
+
+def _observe(theory: Theory, alphas: np.ndarray, branch: str) -> dict[str, Any]:
+    states, rule = (theory.universal_states(alphas), None) if branch == "universal" else theory.select(alphas, branch)
+    return theory.observe(alphas, states, rule)
 
 
 def potential(net: MLP, alpha: ArrayLike, overlap: ArrayLike) -> np.ndarray:
@@ -97,9 +107,10 @@ def potential(net: MLP, alpha: ArrayLike, overlap: ArrayLike) -> np.ndarray:
     """
     theory = theory_of(net)
     alpha = check_alpha(alpha)
-    overlap = check_finite("overlap", as_real_array("overlap", overlap, (0, 1, 2, 3)))
-    check_entries("overlap", overlap, (overlap >= 0) & (overlap <= 1), "between 0 and 1")
+    overlap = as_real_array("overlap", overlap, (0, 1, 2, 3))
     check_size("the length of alpha × overlaps", alpha.size * overlap.size, 10 * MOST_POINTS)
+    overlap = check_finite("overlap", overlap)
+    check_entries("overlap", overlap, (overlap >= 0) & (overlap <= 1), "between 0 and 1")
     classes = theory.classes if theory.class_count else np.ones((2, 1))
     if theory.class_count and theory.amplitudes[0] == 0:  # units that are not read out still pay for their overlap
         classes = np.column_stack([(0.0, 1 - classes[1].sum()), classes])

@@ -61,6 +61,7 @@ class Theory(ABC):
         else:
             self.amplitudes, self.classes = np.linspace(0, min(self.law.largest, 4.0), 81), np.empty((2, 0))
         self.class_count = self.classes.shape[1]
+        self.points_at_once = max(20_000 // self.class_count**2, 100) if self.class_count else 1000
 
     @abstractmethod
     def status(self, is_universal: bool) -> str:

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
+from ...numerics.interruptible import decomposed
+
 _SMALLEST, _PROBES, _NODES, _CAP = 0.03, 30, 22, 1.5
 _MOST_ROWS = 20_000  # these give the mean leverage to within a percent
 
@@ -27,10 +29,10 @@ def deconvolve(inputs: np.ndarray) -> Nodes:
     """
     samples, features = inputs.shape
     if samples <= features:
-        spectrum, vectors = np.linalg.eigh(inputs @ inputs.T / samples)
+        spectrum, vectors = decomposed(np.linalg.eigh, inputs @ inputs.T / samples)
         loads = vectors**2 * np.maximum(spectrum, 0.0)
     else:
-        spectrum, vectors = np.linalg.eigh(inputs.T @ inputs / samples)
+        spectrum, vectors = decomposed(np.linalg.eigh, inputs.T @ inputs / samples)
         loads = inputs[np.random.default_rng(0).permutation(samples)[:_MOST_ROWS]] @ vectors
         loads *= loads / samples
     if (top := float(spectrum[-1])) < _SMALLEST:  # every feature is constant

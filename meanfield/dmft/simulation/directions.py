@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import ConvergenceError
+from ...numerics.interruptible import decomposed
 from .draws import Draw
 
 _EPS = float(np.finfo(float).eps)
@@ -32,7 +33,7 @@ def decompose(data: Draw, labels: np.ndarray, slowest_rate: float, orthogonal: b
     """
     features = data.features
     wide = features.shape[0] < features.shape[1]
-    curvatures, vectors = np.linalg.eigh(features @ features.T if wide else features.T @ features)
+    curvatures, vectors = decomposed(np.linalg.eigh, features @ features.T if wide else features.T @ features)
     largest = curvatures[-1]
     resolved = _EIGH_RESOLVES * largest
     if data.rounding is not None:
@@ -54,7 +55,7 @@ def decompose(data: Draw, labels: np.ndarray, slowest_rate: float, orthogonal: b
 
 
 def _decompose_precisely(data: Draw, labels: np.ndarray, slowest_rate: float) -> Directions:
-    left, singular, right = np.linalg.svd(data.features, full_matrices=False)
+    left, singular, right = decomposed(np.linalg.svd, data.features, full_matrices=False)
     curvatures = singular**2
     kept = curvatures > _SVD_NOISE * curvatures[0]
     if data.rounding is not None:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ...numerics.interruptible import blocks
 from ...numerics.jit import kernel
 from .modes import EIGENVALUE
 from .nodes import node_at, real_nodes
@@ -20,7 +21,10 @@ def equilibrium_terms(
 
     def at(rho: np.ndarray) -> np.ndarray:
         terms = np.zeros((TERMS, len(rho)))
-        _fill_terms(problem, samples, temperatures, real_nodes(problem, samples, rho), terms)
+        for part in blocks(len(rho), 10**7 // (problem.table.shape[1] + 100)):
+            _fill_terms(
+                problem, samples, temperatures, real_nodes(problem, samples[part], rho[part]), part.start, terms
+            )
         return terms
 
     terms = at_ridge(problem, ridges, at)
@@ -52,10 +56,10 @@ def at_ridge(problem: Problem, ridges: np.ndarray, evaluate: Callable[[np.ndarra
 
 @kernel
 def _fill_terms(
-    problem: Problem, samples: np.ndarray, temperatures: np.ndarray, nodes: np.ndarray, terms: np.ndarray
+    problem: Problem, samples: np.ndarray, temperatures: np.ndarray, nodes: np.ndarray, first: int, terms: np.ndarray
 ) -> None:
-    for i in range(len(samples)):
-        node = node_at(nodes, i)
+    for i in range(first, first + len(nodes)):
+        node = node_at(nodes, i - first)
         sums = real_pair_sums(problem.table, node.kappa.real)
         bias, variance, train = pair_errors(setting_of(problem, samples[i]), node, node, sums)
         terms[BIAS, i], terms[VARIANCE, i], terms[TRAIN, i] = bias.real, variance.real, train.real

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...validation import as_real_array
+from ...validation import as_real_array, check_size
 from ..arguments import number_classes, without_torch
 from ..results import Density
 from .factored import factored_readout
 from .moments import Readout
 
+MOST_COORDINATES = 2_000_000_000
 _ENTRIES_PER_COPY = 500_000
 _ANY_RANK = tuple(range(1, 9))
 
@@ -90,6 +91,7 @@ def _blocks(gradients: Any, probes: int) -> Iterator[np.ndarray]:
             _check_count("gradients", len(block), probes)
         elif item_per_probe or block.ndim == 1:
             block = block[None]
+        check_size("the number of coordinates", block[0].size, MOST_COORDINATES)
         in_place = block.flags.c_contiguous and block.dtype in (np.float32, np.float64)
         step = len(block) if in_place else max(_ENTRIES_PER_COPY // block[0].size, 4)
         for start in range(0, len(block), step):
