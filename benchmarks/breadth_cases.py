@@ -41,9 +41,13 @@ def regression(modes=3000, samples=730):
 def spectrum_file(modes):
     listed = spectrum(modes)
     np.savetxt(
-        "spectrum.csv", np.c_[listed.eigenvalues, listed.power], delimiter=",", header="eigenvalue,power", comments=""
+        f"spectrum{modes}.csv",
+        np.c_[listed.eigenvalues, listed.power],
+        delimiter=",",
+        header="eigenvalue,power",
+        comments="",
     )
-    return "spectrum.csv"
+    return f"spectrum{modes}.csv"
 
 
 def network(activation="gelu", widths=0.83, **options):

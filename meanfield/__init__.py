@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .equations.iteration import fixed_point as fixed_point
     from .equations.means import gaussian_mean as gaussian_mean
     from .errors import ConvergenceError as ConvergenceError
+    from .errors import DivergenceError as DivergenceError
     from .errors import FiniteSizeWarning as FiniteSizeWarning
     from .models.activation import Activation as Activation
     from .models.optimizer import GradientDescent as GradientDescent
@@ -23,12 +24,13 @@ if TYPE_CHECKING:
     from .results.scaling import finite_size_scaling as finite_size_scaling
     from .sweeps import sweep as sweep
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "Activation": ".models.activation",
     "Atoms": ".models.readouts",
     "ConvergenceError": ".errors",
+    "DivergenceError": ".errors",
     "Equations": ".equations.interface",
     "FiniteSizeWarning": ".errors",
     "GradientDescent": ".models.optimizer",

@@ -57,7 +57,9 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
 def check_type(name: str, value: Any, kind: type[T]) -> T:
     """Return an instance of `kind`."""
     if not isinstance(value, kind):
-        raise TypeError(f"{name} must be a {kind.__name__}, got {type(value).__name__}")
+        raise TypeError(
+            f"{name} must be {'an' if kind.__name__ == 'MLP' else 'a'} {kind.__name__}, got {type(value).__name__}"
+        )
     return value
 
 

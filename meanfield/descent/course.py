@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from ..errors import ConvergenceError
+from ..errors import ConvergenceError, DivergenceError
 from ..models.optimizer import GradientDescent
 from ..parallel import QUIET_SECONDS
 from ..validation import check_choice, check_flag, check_type
@@ -111,5 +111,5 @@ class Watch:
             raise _diverged(step, "the loss", loss)
 
 
-def _diverged(step: int, name: str, value: float) -> ConvergenceError:
-    return ConvergenceError(f"training diverged at step {step}: {name} is {value:.3g}. Lower the rate, or raise ridge")
+def _diverged(step: int, name: str, value: float) -> DivergenceError:
+    return DivergenceError(f"training diverged at step {step}: {name} is {value:.3g}. Lower the rate, or raise ridge")

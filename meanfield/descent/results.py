@@ -66,6 +66,7 @@ class Training(Result):
             if getattr(self, name, None) is not None:
                 self._draw(ax, name, color)
         ax.set(xlabel="step", ylabel="loss")
+        ax.locator_params(axis="x", integer=True)
         ax.legend(frameon=False)
         return ax
 

@@ -20,7 +20,8 @@ _REORDERING = {"reassoc", "contract", "nsz"}
 
 def _compile_cached(function: Function, **options: Any) -> Function:
     # Numba checks a cache entry against its own file only; the digest makes an edited callee count too.
-    function.__qualname__ += "_" + source_digest()
+    # Nor does its key know about bounds checks, which a cached kernel would silently lack.
+    function.__qualname__ += "_" + source_digest() + "_checked" * bool(getattr(numba.config, "BOUNDSCHECK", None))
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS, **options)(function))
     except RuntimeError:  # no writable cache folder

@@ -153,7 +153,9 @@ class SimulatedTask(LayerReadouts, Simulated):
         self._draw_layers(ax)
         right = ax.twinx()
         gap = right.plot(self.times, self.gap, "k--", label="gap")
-        right.set(ylabel="train − validation accuracy")
+        right.set(
+            ylabel="train − validation accuracy", ylim=(min(self.gap.min(), -0.02), max(1.1 * self.gap.max(), 0.2))
+        )
         ax.set(xlabel="epoch")
         ax.legend(handles=[*ax.lines, *gap], frameon=False)
         return ax

@@ -49,6 +49,12 @@ class Solution(Result):
     first_threshold: np.ndarray | None = None
     """For those too: the smallest |u| with Q1 > 0, or inf."""
 
+    def __getattr__(self, name: str) -> np.ndarray:
+        """Each of the `overlaps` is an attribute too, as in a saved file."""
+        if name not in vars(self).get("overlaps", ()):
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+        return self.overlaps[name]
+
     @property
     def dimensions(self) -> dict[str, tuple[str, ...]]:  # type: ignore[override]
         if self.effective_readouts is None:
@@ -60,7 +66,7 @@ class Solution(Result):
         """Draw the test error, and return the axes."""
         ax = plots.axes_or_new(ax)
         plots.draw_line(ax, self.alpha, self.test_error, **self._style())
-        plots.finish_log_axes(ax, "α = samples / d²", "test_error").set_xscale("linear")
+        plots.finish_log_axes(ax, self.axis, "test_error")
         return ax
 
     def _style(self) -> dict[str, Any]:

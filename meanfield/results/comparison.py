@@ -34,6 +34,8 @@ class Comparison(Derived):
     """One field of a theory and a simulation, point by point. `model` is the simulated one."""
 
     seed: int
+    optimizer: Any = None
+    """The simulation's, if it has one."""
     theory: np.ndarray
     simulation: np.ndarray
     simulation_stderr: np.ndarray
@@ -52,7 +54,7 @@ class Comparison(Derived):
         plots.draw_line(ax, self.points, self.theory, label="theory")
         color = ax.lines[-1].get_color()
         plots.draw_points(ax, self.points, self.simulation, self.simulation_stderr, color=color, label="simulation")
-        return plots.finish_log_axes(ax, self.axis, self.field)
+        return plots.finish_log_axes(ax, "step" if self.optimizer else self.axis, self.field)
 
 
 def compare(theory: Result, simulation: Simulated, field: str = "test_error") -> Comparison:
@@ -111,6 +113,7 @@ def compare(theory: Result, simulation: Simulated, field: str = "test_error") ->
         return Comparison(
             model=simulation.model,
             seed=simulation.seed,
+            optimizer=getattr(simulation, "optimizer", None),
             axis=axis,
             points=points,
             field=field,

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SUFFIXES = (".png", ".pdf", ".svg")
-_AXIS_LABELS = {"times": "time"}
+_AXIS_LABELS = {"times": "time", "alpha": "α = samples / d²"}
 _MOST_DECADES = 12
 
 
@@ -62,9 +62,9 @@ def draw_points(ax: "Axes", x: ArrayLike, y: ArrayLike, stderr: ArrayLike, **sty
 
 
 def finish_log_axes(ax: "Axes", x_name: str, y_name: str) -> "Axes":
-    """Label the axes, add a legend, and make them logarithmic if there is something positive to show."""
+    """Label the axes, add a legend, and make them logarithmic where they hold something positive. α stays linear."""
     ax.set(xlabel=label_of(x_name), ylabel=label_of(y_name))
-    if ax.dataLim.x1 > 0:
+    if ax.dataLim.x1 > 0 and x_name != "alpha":
         ax.set_xscale("log")
     if (top := ax.dataLim.y1) > 0:
         ax.set_yscale("log")

@@ -69,10 +69,10 @@ def check_room(needed: float, workers: int, device_name: str) -> None:
         device = Device(device_name, np.float32)
         available = device.free_bytes() if device.is_gpu else _host_bytes()
     if needed * workers > available:
-        each = f", {needed / 1e9:,.3g} GB for each of {workers} workers" if workers > 1 else ""
+        each = f", {needed / 1e9:,.1f} GB for each of {workers} workers" if workers > 1 else ""
         raise ValueError(
-            f"the simulation needs about {needed * workers / 1e9:,.3g} GB of memory{each}, above the "
-            f"{available / 1e9:,.3g} GB available; lower {'n_jobs, ' * (workers > 1)}dim or alpha"
+            f"the simulation needs about {needed * workers / 1e9:,.1f} GB of memory{each}, above the "
+            f"{available / 1e9:,.1f} GB available; lower {'n_jobs, ' * (workers > 1)}dim or alpha"
         )
 
 
