@@ -20,6 +20,7 @@ RNG, CALLS = np.random.default_rng(2718), itertools.count()
 def case(title, size, unit):
     def register(build):
         CASES[build.__name__] = title, size, unit, build
+        return build
 
     return register
 

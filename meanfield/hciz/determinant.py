@@ -1,6 +1,7 @@
 """The unitary spherical integral at finite size, by the Harish-Chandra determinant."""
 
 import math
+from itertools import accumulate
 from typing import Any
 
 import mpmath
@@ -85,16 +86,33 @@ def _log_ratio(a: np.ndarray, b: np.ndarray) -> mpf | None:
     Every leading minor is itself such an integral times positive factors, so no pivot may be 0 or negative.
     """
     rows, columns = _with_orders(a), _with_orders(b)
-    matrix = np.array([[_derivative(*row, *column) for column in columns] for row in rows])
+    matrix, scale = _in_fixed_point(rows, columns)
     ratio = mpf(1)
     for k in range(len(a)):
         pivot = matrix[k, k]
         if pivot <= 0:
             return None
-        matrix[k + 1 :, k + 1 :] -= np.outer(matrix[k + 1 :, k] / pivot, matrix[k, k + 1 :])
+        shift = max(mp.prec, *(entry.bit_length() for entry in matrix[k, k:]))
+        matrix[k + 1 :, k + 1 :] -= np.outer((matrix[k + 1 :, k] << shift) // pivot, matrix[k, k + 1 :]) >> shift
         gaps = [points[k][0] - value for points in (rows, columns) for value, _ in points[: k - points[k][1]]]
-        ratio *= pivot * math.factorial(k) / mpmath.fprod(gaps)
-    return mpmath.log(ratio)
+        ratio *= mpmath.ldexp(pivot * math.factorial(k), -mp.prec) / mpmath.fprod(gaps)
+    return mpmath.log(ratio) + scale
+
+
+def _in_fixed_point(rows: list[tuple[mpf, int]], columns: list[tuple[mpf, int]]) -> tuple[np.ndarray, mpf]:
+    """Return the matrix as integers, which multiply far faster than mpmath's numbers, and the log of its scale.
+
+    Rows and columns are scaled so that, of the exponentials, those on the diagonal are 1 and no other is larger.
+    """
+    a, b = ([value for value, _ in points] for points in (rows, columns))
+    by_column = list(accumulate((a[k] * (b[k] - b[k - 1]) for k in range(1, len(a))), initial=mpf(0)))
+    matrix = np.empty((len(a), len(a)), dtype=object)
+    for i, j in np.ndindex(matrix.shape):
+        entry = mpmath.exp(a[i] * (b[j] - b[i]) + (by_column[i] - by_column[j]))
+        if rows[i][1] or columns[j][1]:
+            entry *= _derivative(*rows[i], *columns[j])
+        matrix[i, j] = int(mpmath.ldexp(entry, mp.prec))
+    return matrix, mpmath.fdot(a, b)
 
 
 def _with_orders(values: np.ndarray) -> list[tuple[mpf, int]]:
@@ -104,10 +122,10 @@ def _with_orders(values: np.ndarray) -> list[tuple[mpf, int]]:
 
 
 def _derivative(a: mpf, row: int, b: mpf, column: int) -> mpf:
-    """Return the coefficient of δ^row ε^column in exp((a + δ)(b + ε))."""
+    """Return the coefficient of δ^row ε^column in exp((a + δ)(b + ε) − a b)."""
     shared, product = min(row, column), a * b
     total = mpf(0)
     for m in range(shared + 1):
         total = total * product + math.comb(row, m) * math.perm(column, m)
     powers = b ** (row - shared) * a ** (column - shared)
-    return mpmath.exp(product) * total * powers / (math.factorial(row) * math.factorial(column))
+    return total * powers / (math.factorial(row) * math.factorial(column))

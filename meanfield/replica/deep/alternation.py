@@ -21,6 +21,7 @@ from .neurons import (
 )
 
 MOST_ROUNDS = 20_000
+End = tuple[float, float, float, np.ndarray]
 
 
 def alternate(
@@ -31,28 +32,46 @@ def alternate(
     second: Population | None,
     first_known: bool,
     second_known: bool,
-) -> tuple[float, float, float, np.ndarray]:
+    reached: list[tuple[np.ndarray, End]],
+) -> End:
     """Return the error, the cost, θ/γ₁ and the rows, once what is left of the way is negligible.
 
-    Each layer starts known or with no overlap. One whose population is None is held at no overlap.
+    Each layer starts known or with no overlap. One whose population is None is held at no overlap. `reached`
+    collects the ends of other starts at this α; one that comes very near any of them is taken to end there.
     """
     neurons, first_error, first_cost = first_layer(pair, ALL_KNOWN if first_known else ALL_IDLE)
     error = first_error + (0.0 if second_known else pair.second.nonlinear_variance)
-    before, last_change = np.full(4, np.inf), np.inf
+    before, last_change, last_ratio = np.full(4, np.inf), np.inf, np.inf
     for _ in range(MOST_ROUNDS):
-        drive = alpha * gain(channel, error)[0] / pair.first_width
+        drive, used_error = alpha * gain(channel, error)[0] / pair.first_width, error
         felt = RowFields(pair, drive, neurons)
         rows, overlaps, row_error, row_cost = continuous_rows(
             felt, quadrature(felt, second).copy() if second else ALL_IDLE
         )
         error = first_error + row_error
-        now = np.r_[math.log(error + channel.noise), neurons[OVERLAP] @ neurons[MASS], overlaps @ rows[ROW_MASS]]
+        now = np.array([math.log(error + channel.noise), neurons[OVERLAP] @ neurons[MASS], *overlaps @ rows[ROW_MASS]])
         change = float(np.abs(now - before).max())
         if math.isnan(change):
             break
-        if change < 1e-13 or change < 1e-11 * (1 - change / last_change):
-            return error, first_cost + row_cost, drive, rows
+        ratio = change / last_change if last_change < np.inf else np.inf
+        if change < 1e-13 or change < 1e-11 * (1 - ratio):
+            reached.append((now, (error, first_cost + row_cost, drive, rows)))
+            return reached[-1][1]
+        for place, end in reached if 0 < ratio < 0.9 else ():
+            if np.abs(now - place).max() < 1e-3:
+                return end
         nodes = quadrature(FirstFields(pair, drive, rows), first).copy() if first else ALL_IDLE
+        older, older_error = neurons, error
         neurons, first_error, first_cost = first_layer(pair, nodes)
-        error, before, last_change = first_error + row_error, now, min(change, 1e300)
+        error = first_error + row_error
+        if change < 1e-2 and ratio < 0.9 and abs(ratio - last_ratio) < 0.02 * ratio:
+            # What is left is a geometric series. Its sum is a population with some negative masses.
+            rest = ratio / (1 - ratio)
+            earlier, later = older.copy(), neurons.copy()
+            earlier[MASS] *= -rest
+            later[MASS] *= 1 + rest
+            neurons = np.hstack([earlier, later])
+            first_error, error = first_error + rest * (error - older_error), error + rest * (error - used_error)
+            now, change, ratio = np.full(4, np.inf), np.inf, np.inf
+        before, last_change, last_ratio = now, change, ratio
     raise ConvergenceError(f"the saddle-point iteration did not converge at alpha = {alpha:g}, next to a spinodal")

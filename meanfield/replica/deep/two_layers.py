@@ -97,7 +97,11 @@ class TwoLayers(Theory):
             "product": [(False, count)],
             "maximizer": self._all_starts(),
         }[branch]
-        found = np.array([self._solve_from(alphas, rule, *start) for start in starts])
+        found = (
+            self._alternate(alphas, rule, starts)
+            if not self.class_count
+            else np.array([self._solve_from(alphas, rule, *start) for start in starts])
+        )
         best = np.argmax([self.ranking(alphas, states) for states in found], axis=0)
         return found[best, np.arange(len(alphas))], rule
 
@@ -164,12 +168,18 @@ class TwoLayers(Theory):
             return ALL_IDLE
         return quadrature(FirstFields(self.pair, drive, rows), self._population(False, rule)).copy()
 
+    def _alternate(self, alphas: np.ndarray, rule: int, starts: list[tuple[bool, int]]) -> np.ndarray:
+        """Return the states of continuous readouts, indexed [start, α]."""
+        first, states = None if rule == _HELD else self._population(False, rule), []
+        for alpha in alphas:
+            reached: list[Any] = []
+            for first_known, count in starts:
+                rows = self._population(self.is_uniform, rule) if count or rule == MAXWELL else None
+                end = alternate(self.pair, self.channel, alpha, first, rows, first_known, count > 0, reached)
+                states.append(self._state(*end))
+        return np.array(states).reshape(len(alphas), len(starts), -1).swapaxes(0, 1)
+
     def _solve_from(self, alphas: np.ndarray, rule: int, first_known: bool, count: int) -> np.ndarray:
-        if not self.class_count:
-            first = None if rule == _HELD else self._population(False, rule)
-            rows = self._population(self.is_uniform, rule) if count or rule == MAXWELL else None
-            ends = (alternate(self.pair, self.channel, alpha, first, rows, first_known, count > 0) for alpha in alphas)
-            return np.array([self._state(*end) for end in ends])
         problem, states = self._rows(rule), np.empty((len(alphas), _ROWS + 3 * self.class_count))
         # The highest solution lies below that of any larger α, which is therefore as good a start as Q = 1.
         is_highest, fields = first_known and count == self.class_count, None
