@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from ..errors import ConvergenceError, DivergenceError
+from ..errors import DivergenceError
 from ..models.optimizer import GradientDescent
 from ..parallel import QUIET_SECONDS
 from ..validation import check_choice, check_flag, check_type

@@ -35,7 +35,8 @@ class Comparison(Derived):
 
     seed: int
     optimizer: Any = None
-    """The simulation's, if it has one."""
+    equilibrated: np.ndarray | None = None
+    """These two are the simulation's, if it has them."""
     theory: np.ndarray
     simulation: np.ndarray
     simulation_stderr: np.ndarray
@@ -54,6 +55,8 @@ class Comparison(Derived):
         plots.draw_line(ax, self.points, self.theory, label="theory")
         color = ax.lines[-1].get_color()
         plots.draw_points(ax, self.points, self.simulation, self.simulation_stderr, color=color, label="simulation")
+        if self.equilibrated is not None:
+            plots.cross_out(ax, self.points, self.simulation, self.equilibrated)
         return plots.finish_log_axes(ax, "step" if self.optimizer else self.axis, self.field)
 
 
@@ -114,6 +117,7 @@ def compare(theory: Result, simulation: Simulated, field: str = "test_error") ->
             model=simulation.model,
             seed=simulation.seed,
             optimizer=getattr(simulation, "optimizer", None),
+            equilibrated=getattr(simulation, "equilibrated", None),
             axis=axis,
             points=points,
             field=field,

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 SUFFIXES = (".png", ".pdf", ".svg")
+UNSETTLED = "not equilibrated"
 _AXIS_LABELS = {"times": "time", "alpha": "α = samples / d²"}
 _MOST_DECADES = 12
 
@@ -59,6 +60,13 @@ def draw_points(ax: "Axes", x: ArrayLike, y: ArrayLike, stderr: ArrayLike, **sty
     shown = _shown(x, y)
     bars = np.where(np.isfinite(stderr), stderr, 0.0)[shown]
     ax.errorbar(x[shown], y[shown], bars, **{"fmt": "o", "markersize": 3.5, "markerfacecolor": "white", **style})
+
+
+def cross_out(ax: "Axes", x: ArrayLike, y: ArrayLike, equilibrated: ArrayLike) -> None:
+    """Mark the measurements that have not equilibrated."""
+    if (failed := ~np.atleast_1d(equilibrated)).any():
+        label = None if UNSETTLED in ax.get_legend_handles_labels()[1] else UNSETTLED
+        ax.plot(np.atleast_1d(x)[failed], np.atleast_1d(y)[failed], "x", color="red", markersize=9, label=label)
 
 
 def finish_log_axes(ax: "Axes", x_name: str, y_name: str) -> "Axes":

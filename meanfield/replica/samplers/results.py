@@ -12,7 +12,6 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _NAMES = {"hmc": "HMC", "metropolis": "Metropolis", "gamp_rie": "GAMP-RIE", "adam": "ADAM"}
-_WARNING = "not equilibrated"
 _DIMENSIONS = {
     **dict.fromkeys(("test_error_trace", "train_error_trace", "overlap_trace"), ("trace_steps",)),
     **dict.fromkeys(("hadamard_diagonal", "hadamard_off_diagonal"), ("powers",)),
@@ -130,12 +129,8 @@ class SimulatedNetwork(Simulated):
         """Draw the test error, with a cross on each point that has not equilibrated, and return the axes."""
         ax = plots.axes_or_new(ax)
         plots.draw_points(ax, self.alpha, self.test_error, self.test_error_stderr, **{"label": self.label, **style})
-        if (failed := ~np.atleast_1d(self.equilibrated)).any():
-            label = None if _WARNING in ax.get_legend_handles_labels()[1] else _WARNING
-            points = (np.atleast_1d(values)[failed] for values in (self.alpha, self.test_error))
-            ax.plot(*points, "x", color="red", markersize=9, label=label)
-        plots.finish_log_axes(ax, "α = samples / d²", "test_error").set_xscale("linear")
-        return ax
+        plots.cross_out(ax, self.alpha, self.test_error, self.equilibrated)
+        return plots.finish_log_axes(ax, self.axis, "test_error")
 
     def plot_trace(self, ax: "Axes | None" = None) -> "Axes":
         """Draw the test error against the step, with a line for each α, and return the axes."""
@@ -143,7 +138,7 @@ class SimulatedNetwork(Simulated):
             raise ValueError(f"method={self.method!r} has no trace; 'hmc', 'metropolis' and 'adam' do")
         ax, traces = plots.axes_or_new(ax), np.atleast_2d(self.test_error_trace)
         for alpha, trace, is_settled in zip(np.ravel(self.alpha), traces, np.ravel(self.equilibrated), strict=True):
-            label = f"α = {alpha:g}" + ("" if is_settled else f", {_WARNING}")
+            label = f"α = {alpha:g}" + ("" if is_settled else f", {plots.UNSETTLED}")
             ax.plot(self.trace_steps, trace, "-" if is_settled else "--", label=label)
         plots.finish_log_axes(ax, "step", "test_error").set(xscale="linear", title=self.label)
         return ax
@@ -158,4 +153,4 @@ class SimulatedNetwork(Simulated):
         failed = np.ravel(self.alpha)[~np.ravel(self.equilibrated)]
         listed = ", ".join(f"{alpha:g}" for alpha in failed[:5]) + ", …" * (len(failed) > 5)
         span = super().__repr__().partition(";")[0]
-        return f"{span}; {self.label}, {len(self.runs)} runs{f'; {_WARNING} at alpha = {listed}' if listed else ''}>"
+        return f"{span}; {self.label}, {len(self.runs)} runs{f'; {plots.UNSETTLED} at alpha = {listed}' if listed else ''}>"

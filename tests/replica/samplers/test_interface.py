@@ -166,3 +166,11 @@ def test_the_simulator_loads_neither_the_theory_nor_torch():
     loaded = subprocess.run([sys.executable, "-c", code], cwd=folder, capture_output=True, text=True, check=True)
     replica = {name.split(".")[2] for name in loaded.stdout.split() if name.startswith("meanfield.replica.")}
     assert replica == {"model", "samplers"} and "torch" not in loaded.stdout.split()
+
+
+def test_comparison_shows_what_has_not_equilibrated():
+    net = mf.replica.MLP("tanh2", 0.5, 0.1)
+    both = mf.compare(mf.replica.solve(net, [1, 3]), mf.replica.simulate(net, [1, 3], 8, runs=2, steps=4, rng=0))
+    ax = both.plot()
+    assert not both.equilibrated.any() and ax.get_xscale() == "linear"
+    assert "not equilibrated" in ax.get_legend_handles_labels()[1]
