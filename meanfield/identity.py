@@ -1,9 +1,11 @@
 """A digest of a function or value that is the same in every process, and changes when its behavior may."""
 
 import dis
+import functools
 import hashlib
 import importlib
 import io
+import numbers
 import pickle
 import sys
 import sysconfig
@@ -13,19 +15,21 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 _LIBRARY_FOLDERS = (Path(__file__).parent, *(Path(sysconfig.get_path(name)) for name in ("stdlib", "platstdlib")))
 _BOOKKEEPING = {"__dict__", "__weakref__", "__doc__", "__slotnames__", "__firstlineno__", "_abc_impl"}
+_REFLECTION = {"getattr", "globals", "vars", "__dict__"}
 
 
 def digest_of(value: Any) -> str:
     """Hash a value. The user's own functions count with their code and with everything that they refer to.
 
-    Installed libraries count by name and version. Files that a function reads, and random state, are not seen.
+    Installed libraries count by name and version. Files, environment variables and random state are not seen.
     """
     digest = hashlib.sha256()
     try:
-        _Describer(_Feeding(digest), set(), {}).dump(value)
+        _Describer(_Feeding(digest), set(), {}).dump_with_modules(value)
     except (pickle.PicklingError, TypeError, RecursionError) as error:
         raise TypeError(
             f"cache needs a function and arguments that can be pickled, with all they use: {error}"
@@ -45,14 +49,26 @@ class _Describer(cloudpickle.Pickler):
         super().__init__(file, protocol=4)
         self.names, self.seen = names, seen
 
+    def dump_with_modules(self, value: Any) -> None:
+        """Dump a value, then its modules again: code met later may name more of their values."""
+        self.dump(value)
+        described = 0
+        while described != (described := len(self.seen)):
+            modules = [one for _, one in self.seen.values() if isinstance(one, ModuleType)]
+            self.dump(list(dict.fromkeys(modules)))
+
     def persistent_id(self, obj: Any) -> Any:
         if isinstance(obj, set | frozenset):
             return sorted(map(self._pickled, obj))
         if isinstance(obj, CodeType):
             return obj.co_code, obj.co_consts, obj.co_names, obj.co_varnames, obj.co_exceptiontable
+        if isinstance(obj, functools.cached_property):
+            return "cached_property", obj.func
         if not callable(obj) and not isinstance(obj, ModuleType):
             return None
         if not isinstance(obj, FunctionType | ModuleType | type):
+            if not _is_library(type(obj).__module__):
+                return None
             inner = getattr(obj, "__dict__", {}).get("__wrapped__")  # as by Numba and functools.cache
             return inner and (type(obj).__qualname__, inner)
         if isinstance(obj, ModuleType) and not _is_library(obj.__name__):
@@ -76,6 +92,8 @@ class _Describer(cloudpickle.Pickler):
         for one in instructions if not _is_library(function.__globals__.get("__name__", "__main__")) else ():
             if one.opname in ("LOAD_GLOBAL", "LOAD_NAME") and one.argval in function.__globals__:
                 used[one.argval] = function.__globals__[one.argval]
+            elif one.opname == "LOAD_GLOBAL" and one.argval == "globals":
+                used |= {name: function.__globals__[name] for name in _plain_names(function.__globals__)}
             elif one.opname == "IMPORT_NAME" and one.argval:
                 with suppress(ImportError):
                     used[one.argval] = importlib.import_module(one.argval)
@@ -86,7 +104,8 @@ class _Describer(cloudpickle.Pickler):
 
     def _describe_module(self, module: ModuleType) -> Any:
         """Return the file of one of the user's modules, and those of its values that are named anywhere so far."""
-        names = sorted(name for name in self.names & vars(module).keys() if not name.startswith("__"))
+        named = self.names | set(_plain_names(vars(module)) if self.names & _REFLECTION else ())
+        names = sorted(name for name in named & vars(module).keys() if not name.startswith("__"))
         mark = hash((id(module), *names))
         if mark in self.seen:
             return module.__name__
@@ -102,6 +121,12 @@ class _Describer(cloudpickle.Pickler):
         file = io.BytesIO()
         _Describer(file, self.names, dict(self.seen)).dump(value)
         return file.getvalue()
+
+
+def _plain_names(namespace: dict[str, Any]) -> list[str]:
+    """Return the public functions, numbers, texts and arrays, any of which a look-up by a computed name may find."""
+    kinds = FunctionType | numbers.Number | str | np.ndarray
+    return sorted(name for name, one in namespace.items() if isinstance(one, kinds) and not name.startswith("_"))
 
 
 def _instructions(code: CodeType) -> list[dis.Instruction]:

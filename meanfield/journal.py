@@ -27,6 +27,8 @@ class Journal:
     def __init__(self, cache: PathLike, job: Any) -> None:
         if not isinstance(cache, str) and not hasattr(cache, "__fspath__"):
             raise TypeError(f"cache must be the path of a folder or None, got {type(cache).__name__}")
+        if Path(cache).is_file():
+            raise ValueError(f"cache must be the path of a folder, but {cache} is a file")
         self.folder = Path(cache) / digest_of((source_digest(), np.__version__, job))
         self.folder.mkdir(parents=True, exist_ok=True)
 
@@ -42,7 +44,7 @@ class Journal:
 
     def read(self, seed: int) -> Iterator[Any]:
         """Yield the records of every log up to its first damaged one."""
-        for path in sorted(self.folder.glob(f"{seed:x}-*.log")):
+        for path in sorted(self.folder.glob(f"{digest_of(seed)}-*.log")):
             size = path.stat().st_size
             with open(path, "rb") as file:
                 while len(header := file.read(_HEADER.size)) == _HEADER.size:
@@ -54,7 +56,7 @@ class Journal:
     @contextmanager
     def appending(self, seed: int) -> Iterator[Callable[[Any], None]]:
         """Yield a function that hands one record to the operating system."""
-        with open(self.folder / f"{seed:x}-{uuid.uuid4().hex}.log", "xb") as file:
+        with open(self.folder / f"{digest_of(seed)}-{uuid.uuid4().hex}.log", "xb") as file:
 
             def append(value: Any) -> None:
                 record = pickle.dumps(value, protocol=5)

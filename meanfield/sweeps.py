@@ -67,6 +67,8 @@ def sweep(
     if not callable(function):
         raise TypeError(f"function must be callable, got {type(function).__name__}")
     record = check_choice("errors", errors, ("raise", "record")) == "record"
+    if record and grids.FAILURE in axes:
+        raise ValueError(f'no axis may be named {grids.FAILURE} with errors="record", whose messages go there')
     random = _takes_rng(function, axes)
     fixed = {name: given for name, given in axes.items() if not _is_axis(given)}
     varied = {name: _values(name, given) for name, given in axes.items() if name not in fixed}

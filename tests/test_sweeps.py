@@ -8,11 +8,13 @@ import subprocess
 import sys
 import threading
 import time
+import types
 from pathlib import Path
 
 import joblib
 import numpy as np
 import pytest
+import sympy
 import xarray
 from numpy.testing import assert_array_equal
 
@@ -153,6 +155,11 @@ def test_killed_sweep_resumes():
         (lambda: mf.sweep(scaled, x={1, 2}), TypeError, "order"),
         (lambda: mf.sweep(scaled, errors="ignore", x=[1]), ValueError, "errors"),
         (lambda: mf.sweep(lambda x, y: 0, x=range(10**4), y=range(10**4)), ValueError, "size limit"),
+        (lambda: mf.sweep(lambda x: (x, "text"), x=[1]), TypeError, "in a dict"),
+        (lambda: mf.sweep(lambda x: (x, [1, 2]), x=[1]), TypeError, "in a dict"),
+        (lambda: mf.sweep(lambda x: {"a": {"b": 1}, "a_b": 2}, x=[1]), ValueError, "both be named a_b"),
+        (lambda: mf.sweep(lambda failure: 0, errors="record", failure=[1]), ValueError, "no axis may be named"),
+        (lambda: mf.sweep(scaled, x=[1], cache=__file__), ValueError, "is a file"),
         (lambda: mf.sweep(lambda x: object(), x=[1]), TypeError, "must return"),
         (lambda: mf.sweep(lambda x, lock: x, x=[1], lock=threading.Lock(), cache="cache"), TypeError, "pickled"),
     ],
@@ -200,3 +207,58 @@ def test_cluster_gives_the_same_numbers_and_survives_a_killed_worker(tmp_path):
             mf.sweep(failing, x=[1])
         with pytest.raises(RuntimeError, match="Awkward: two parts"):
             mf.sweep(failing, x=[0])
+
+
+def test_values_reached_indirectly_are_not_served_from_the_cache(tmp_path, monkeypatch):
+    class Weighted:
+        def __init__(self, function, factor):
+            functools.update_wrapper(self, function)
+            self.factor = factor
+
+        def __call__(self, x):
+            return self.factor * self.__wrapped__(x)
+
+    class Lazy:
+        @functools.cached_property
+        def factor(self):
+            return SCALE
+
+    def read(settings):
+        return settings.factor
+
+    settings = types.ModuleType("settings_in_memory")
+    for factor in (3.0, 4.0):
+        settings.factor = factor
+        monkeypatch.setattr(sys.modules[__name__], "SCALE", factor)
+        functions = [
+            Weighted(lambda x: x, factor),
+            lambda x: Lazy().factor,
+            lambda x, given=settings: read(given),
+            lambda x, name="factor": getattr(settings, name),
+            lambda x, name="SCALE": globals()[name],
+        ]
+        assert [mf.sweep(one, x=[1.0], cache=tmp_path)["value"].item() for one in functions] == [factor] * 5
+
+
+def test_using_equations_does_not_change_their_key(tmp_path):
+    m, beta = sympy.symbols("m beta")
+    magnet = mf.Equations({m: sympy.tanh(beta * m)})
+    for _ in range(2):
+        mf.sweep(lambda x, rng: magnet.solve({m: 1}, beta=x).evaluate(m**2), 10**400, x=[2], cache=tmp_path / "cache")
+    assert len(list(tmp_path.glob("cache/*/*.log"))) == 1
+
+
+def test_unlike_cells_keep_their_values():
+    def values(*cells):
+        return mf.sweep(lambda i: cells[i], i=range(len(cells)))["value"].values
+
+    assert values(1.5, "diverged").tolist() == [1.5, "diverged"]
+    assert values("stable", None).tolist() == ["stable", ""]
+    assert_array_equal(values(None, [1, 2], np.ma.array([3, 4], mask=[0, 1])), [[np.nan] * 2, [1, 2], [3, np.nan]])
+    assert_array_equal(values(None, 2, np.nan), [np.nan, 2, np.nan])
+
+
+def test_values_with_one_name_get_distinct_labels():
+    table = mf.sweep(lambda f: f(1), f=[lambda x: x, lambda x: 2 * x, abs])
+    assert table.f.values.tolist() == ["<lambda> #0", "<lambda> #1", "abs"]
+    assert table["value"].sel(f="<lambda> #1") == 2

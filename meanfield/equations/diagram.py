@@ -1,7 +1,6 @@
 """All branches against one parameter, and the transitions between them."""
 
-import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
@@ -13,7 +12,7 @@ import sympy
 from ..numerics.branches import crossings, root_between
 from ..results import plots, storage
 from ..results.base import Storable
-from ..validation import as_real_array
+from ..validation import as_real_array, check_type
 from .solution import Solution
 from .system import System
 from .tracing import BRANCH_POINT, FOLD, INSTABILITY, LIMIT, Chart, Piece, find_pieces
@@ -21,6 +20,7 @@ from .tracing import BRANCH_POINT, FOLD, INSTABILITY, LIMIT, Chart, Piece, find_
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+LARGEST_LIMIT = 1e100
 _EVENTS = ("folds", "branch_points", "instabilities", "crossings")
 
 
@@ -166,8 +166,13 @@ def draw_up(
         raise ValueError(f"parameter must be one of {', '.join(system.parameter_names) or 'none'}; got {name}")
     if name in parameters:
         raise ValueError(f"{name} is the parameter that varies, and must not be given a value")
-    if len(ends) != 2 or not 1e-12 * np.abs(ends).max() < ends[1] - ends[0] < math.inf:
+    if len(ends) != 2 or not np.isfinite(ends).all() or not ends[0] < ends[1]:
         raise ValueError(f"limits must be two increasing finite numbers, got {limits}")
+    if any(end and not 1 / LARGEST_LIMIT <= abs(end) <= LARGEST_LIMIT for end in ends):
+        raise ValueError(f"limits must be 0 or from {1 / LARGEST_LIMIT:g} to {LARGEST_LIMIT:g} in size, got {limits}")
+    if ends[1] - ends[0] <= 1e-12 * np.abs(ends).max():
+        raise ValueError(f"limits must differ by more than 1e-12 of their size, got {limits}")
+    check_type("starts", starts, Iterable)  # type: ignore[type-abstract]
     inputs = [list(map(float, system.values_from(start, {**parameters, name: ends[0]}))) for start in starts]
     if not inputs:
         raise ValueError("starts must hold at least one start")

@@ -1,7 +1,7 @@
 """Fixed points of any Python or Numba function, by safeguarded Anderson acceleration."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,8 @@ from ..numerics.jit import kernel, summing_kernel
 from ..numerics.vectors import dot
 from ..results import plots, storage
 from ..results.base import Storable
-from ..validation import check_count, check_entries, check_number, check_size
+from ..validation import check_count, check_entries, check_number, check_size, check_type
+from .settling import LARGEST_UNIT
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,7 +23,7 @@ MOST_ENTRIES = 10_000_000
 _MEMORY, _PATIENCE = 24, 12
 _POINT, _RESIDUAL, _TRIAL, _LOW, _HIGH, _BEST = range(6)
 # The numbers that carry over between steps.
-_STORED, _MIXING, _STRIDE, _SIZE, _LEAST, _STALE, _SCALE, _HAS_TURNED, _IS_BOLD, _BACKTRACKS = range(10)
+_STORED, _MIXING, _STRIDE, _SIZE, _LEAST, _STALE, _SCALE, _HAS_TURNED, _IS_BOLD, _BACKTRACKS, _FARTHEST = range(11)
 _GO_ON, _CONVERGED, _FAILED = range(3)
 
 
@@ -107,7 +108,11 @@ def fixed_point(
     if not callable(update):
         raise TypeError(f"update must be callable, got {type(update).__name__}")
     tolerance, most = check_number("tolerance", tolerance, positive=True), check_count("max_iterations", max_iterations)
-    given = np.asarray(start)
+    check_type("args", args, Iterable)  # type: ignore[type-abstract]
+    try:
+        given = np.asarray(start)
+    except ValueError as error:
+        raise ValueError("start must be a rectangular array of numbers") from error
     if given.dtype.kind not in "iufc" or not given.size:
         raise TypeError(f"start must be a number or a non-empty array of numbers, got {start!r:.60}")
     check_size("the size of start", given.size, MOST_ENTRIES)
@@ -135,7 +140,7 @@ def fixed_point(
 
     with np.errstate(all="ignore"):
         for follow_flow, budget in ((True, most - most // 4), (False, most)):
-            trial[...], state, outcome = given, np.zeros(10), _GO_ON
+            trial[...], state, outcome = given, np.zeros(11), _GO_ON
             while outcome == _GO_ON and len(residuals) < budget:
                 call()
                 outcome, size = _advance(rows, history, state, flat_image, tolerance, follow_flow)
@@ -233,7 +238,8 @@ def _advance(
         if not is_first:
             moved, turn = max(moved, abs(trial[i] - point[i])), turn + gap * residual[i]
     if is_first:
-        state[_MIXING], state[_STRIDE], state[_LEAST], state[_SCALE] = 1.0, 1.0, math.inf, max(extent, min(size, 1.0))
+        state[_MIXING], state[_STRIDE], state[_LEAST] = 1.0, 1.0, math.inf
+        state[_SCALE], state[_FARTHEST] = max(min(extent, LARGEST_UNIT), min(size, 1.0)), 1e100 * max(extent, 1.0)
     scale = max(state[_SCALE], extent)
     overshot = (
         (state[_IS_BOLD] > 0 or turn < 0) and size > 2 * state[_SIZE] + tolerance * scale and state[_BACKTRACKS] < 8
@@ -259,6 +265,8 @@ def _advance(
     for i in range(n):
         point[i], residual[i] = trial[i], image[i] - trial[i]
     state[_SIZE], state[_BACKTRACKS] = size, 0
+    if turn > 0 and not state[_IS_BOLD] and size > 1e3 * state[_LEAST]:  # the best point so far was by a repeller
+        state[_LEAST] = math.inf
     state[_STALE] = 0 if size < 0.5 * state[_LEAST] else state[_STALE] + 1
     if size < state[_LEAST]:
         state[_LEAST] = size
@@ -277,7 +285,7 @@ def _advance(
         for i in range(n):
             trial[i] = rows[_BEST, i]
         return _CONVERGED, size
-    if extent > 1e100 * state[_SCALE] and extent > 1e100:
+    if extent > state[_FARTHEST]:
         return _FAILED, size
 
     is_bold = used > 0 and (not follow_flow or size <= 1e-9 * extent or dot(step, residual / size) > 0)

@@ -11,7 +11,7 @@ _KINKS = (sympy.Piecewise, sympy.Heaviside, sympy.sign, sympy.Abs, sympy.Max, sy
 
 def as_expression(name: str, value: Any) -> sympy.Expr:
     """Return a SymPy expression or a number as an expression. Text is never parsed."""
-    if isinstance(value, sympy.Expr):
+    if isinstance(value, sympy.Expr) and not value.is_Matrix:
         return value
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
         return sympy.Integer(int(value)) if isinstance(value, numbers.Integral) else sympy.Float(float(value))

@@ -15,7 +15,9 @@ from .compiler.machine import evaluate
 SOLVED, BAD_START, STUCK = range(3)
 MOST_STEPS, FULL_EFFORT = 300, 1500
 _TOLERANCE = 1e-13
-_STEP, _NEWTON, _DEFECT, _POINT, _LEFT = range(5)
+LARGEST_UNIT = 1e3
+"""A start sets the size below which an unknown counts as small, but one far out says nothing about the solution."""
+_STEP, _NEWTON, _DEFECT, _POINT, _LEFT, _UNIT = range(6)
 
 
 @kernel
@@ -77,6 +79,19 @@ def _is_within(step: np.ndarray, point: np.ndarray, relative: float, absolute: f
 
 
 @kernel
+def _is_each_settled(out: np.ndarray, newton: np.ndarray, point: np.ndarray, units: np.ndarray) -> bool:
+    """Return whether each unknown is at rest by its own size, or its residual is what rounding the others leaves."""
+    n = len(point)
+    for i in range(n):
+        size, terms = max(abs(point[i]), units[i]), 0.0
+        for j in range(n):
+            terms += abs(out[n + n * i + j] * point[j])
+        if not (abs(newton[i]) <= 1e-11 * size or abs(out[i]) <= 1e-14 * size + 1e-13 * terms):
+            return False
+    return True
+
+
+@kernel
 def _move(values: np.ndarray, point: np.ndarray, step: np.ndarray, attempt: int, scale: float) -> bool:
     """Set the next trial, and return whether it is new. Later attempts stop at or before 0, where domains often end."""
     is_new = attempt == 0
@@ -115,22 +130,30 @@ def settle_stepwise(
     number of evaluations. Returns the outcome, the number of steps, and the length of the Newton step that remains.
     """
     registers, there = np.empty((register_count, LANES)), np.empty(len(here))
-    work, matrix = np.empty((5, n)), np.empty((n, n + 1))
-    step, newton, point = work[_STEP], work[_NEWTON], work[_POINT]
+    work, matrix = np.empty((6, n)), np.empty((n, n + 1))
+    step, newton, point, units = work[_STEP], work[_NEWTON], work[_POINT], work[_UNIT]
     _copy(values, point, n)
     evaluate(tape, values, registers, here)
     outcome = STUCK if _is_valid(here, n) else BAD_START
-    start_size = _largest(point, n) if _largest(point, n) > 0 else 1.0
+    start_size = min(_largest(point, n), LARGEST_UNIT) if _largest(point, n) > 0 else 1.0
+    for i in range(n):
+        units[i] = min(abs(point[i]), LARGEST_UNIT) if point[i] != 0 else min(start_size, 1.0)
+    smallest_unit = start_size
+    for i in range(n):
+        smallest_unit = min(smallest_unit, units[i])
     damping, size, scale, trust_newton, steps = 0.0, math.inf, start_size, True, 0
-    noise = 0.0
+    noise, attracts = 0.0, False
     while outcome == STUCK and steps < MOST_STEPS:
-        _implicit_step(here, n, 0.0, here, matrix, newton)
+        attracts = _implicit_step(here, n, 0.0, here, matrix, newton)
         before, size, scale = size, _largest(newton, n), max(start_size, _largest(point, n))
         at_rounding = size <= 1e-7 * scale and size >= 0.9 * before and _largest(here, n) <= 1e-14 * scale
-        if _is_within(newton, point, _TOLERANCE, 1e-60 * scale) or at_rounding or 0.5 * before <= size <= 1e-11 * scale:
+        stalled = at_rounding or 0.5 * before <= size <= 1e-11 * scale
+        if _is_within(newton, point, _TOLERANCE, 1e-60 * scale) or (
+            stalled and _is_each_settled(here, newton, point, units)
+        ):
             outcome = SOLVED
             break
-        is_near = _is_within(newton, point, 0.1, 1e-9 * scale)
+        is_near = _is_within(newton, point, 0.1, 1e-9 * smallest_unit)
         plain, share, accepted = not follow_flow or (is_near and trust_newton), 1.0, False
         for _ in range(60):
             if effort <= 0:
@@ -171,15 +194,20 @@ def settle_stepwise(
     for i in range(n):
         step[i] = point[i] if abs(point[i]) < 1e-4 * max(scale, 1.0) else 0.0
         small = max(small, abs(step[i]))
-    for halves in range(1 if small > 1e-13 * scale else 2, 3 if small > 0 and outcome != BAD_START else 0):
+    is_negligible = _is_within(step, units, 1e-13, 0.0)
+    is_attractor = outcome == SOLVED and attracts and _is_within(newton, point, _TOLERANCE, 0.0)
+    for halves in range(2 if is_negligible else 1, 3 if small > 0 and outcome != BAD_START else 0):
         for i in range(n):
             values[i] = point[i] - 0.5 * halves * step[i]
         evaluate(tape, values, registers, there)
         allowed = min(_largest(here, n), 1e-14 * scale) if halves == 2 else max(2 * min(noise, 1e-14), 4e-16 * small)
         if not (_is_valid(there, n) and _largest(there, n) <= allowed):
             break
-        _implicit_step(there, n, 0.0, there, matrix, newton)
-        if halves == 2 and _largest(newton, n) <= 1e-11 * scale:
+        if halves == 1 and not _is_each_settled(there, step, values[:n], units):
+            break
+        if not _implicit_step(there, n, 0.0, there, matrix, newton) and is_attractor and is_negligible:
+            break  # however small, the root that was reached is another one
+        if halves == 2 and _largest(newton, n) <= 1e-11 * scale and _is_each_settled(there, newton, values[:n], units):
             outcome, size = SOLVED, _largest(newton, n)
             _copy(values, point, n)
             _copy(there, here, len(here))

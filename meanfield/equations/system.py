@@ -16,6 +16,7 @@ from .means import as_expression
 from .settling import BAD_START, FULL_EFFORT, SOLVED, settle, settle_stepwise
 
 MOST_UNKNOWNS = 50
+_PLAIN_NUMBERS = {float, int, np.float64}
 
 
 class Found(NamedTuple):
@@ -53,6 +54,10 @@ class System:
         self._programs: dict[Any, Program] = {}
         self.program = self.linearization(None)
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what was compiled on demand, so that using the equations does not change a cache's key."""
+        return vars(self) | {"_programs": {}}
+
     def linearization(self, parameter: int | None) -> Program:
         """Return the program for the residuals, their derivatives by the unknowns and by one input, and the margins."""
         if parameter not in self._programs:
@@ -79,7 +84,8 @@ class System:
         """Return the inputs, or raise naming what is missing, surplus or not a finite number."""
         try:
             values = [start[one] for one in self.unknowns] + [parameters[name] for name in self.parameter_names]
-            if len(start) + len(parameters) == len(values) and math.isfinite(math.fsum(values)):
+            plain = _PLAIN_NUMBERS.issuperset(map(type, values))
+            if plain and len(start) + len(parameters) == len(values) and math.isfinite(math.fsum(values)):
                 return values
         except (KeyError, IndexError, TypeError, ValueError, OverflowError):
             pass
@@ -195,8 +201,12 @@ def numbers_for(names: Sequence[str], given: Mapping[str, Any]) -> list[float]:
         )
     for name in names:
         try:
+            if isinstance(given[name], np.complexfloating):  # which would be cut to its real part
+                raise TypeError
             if not math.isfinite(given[name]):
                 raise ValueError(f"{name} must be finite, got {given[name]}")
+        except OverflowError:
+            raise ValueError(f"{name} must lie within the range of floats") from None
         except TypeError:
             raise TypeError(f"{name} must be a real number, got {type(given[name]).__name__}") from None
     return [float(given[name]) for name in names]

@@ -96,7 +96,10 @@ class Chart:
         low, high = self.limits
         if share in (0, 1):
             return self.limits[int(share)]
-        return low * (high / low) ** min(max(share, -3), 4) if self.logarithmic else low + share * (high - low)
+        if not self.logarithmic:
+            return low + share * (high - low)
+        beyond = min(3, 100 / math.log10(high / low))  # keeps a stray trial within the range of floats
+        return low * (high / low) ** min(max(share, -beyond), 1 + beyond)
 
     def share(self, parameter: float) -> float:
         low, high = self.limits

@@ -8,6 +8,7 @@ import numpy as np
 from ..validation import as_real_array, check_count, check_entries, check_finite, check_number
 
 MAX_STEPS = 1_000_000
+LARGEST_RATE, SMALLEST_SHARE = 1e280, 1e-30
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +51,8 @@ class GradientDescent:
         if momentum >= 1:
             raise ValueError(f"momentum must be below 1, got {momentum:g}")
         rate, batch = _check_rate(self.rate, steps), _check_batch(self.batch)
+        if np.max(rate) > LARGEST_RATE:
+            raise ValueError(f"rate must be at most {LARGEST_RATE:g}, got {np.max(rate):g}")
         vars(self).update(rate=rate, steps=steps, momentum=momentum, batch=batch)
 
     @property
@@ -88,8 +91,10 @@ def _check_batch(batch: int | float | None) -> int | float | None:
     if batch is None:
         return None
     size = check_number("batch", batch, positive=True)
-    if np.asarray(batch).dtype.kind in "iu":
+    if isinstance(batch, int) or np.asarray(batch).dtype.kind in "iu":
         return int(size)
     if size > 1:
         raise ValueError(f"batch as a float is a share of the samples, at most 1; got {size:g}. Use an int for a count")
+    if size < SMALLEST_SHARE:
+        raise ValueError(f"batch as a share of the samples must be at least {SMALLEST_SHARE:g}, got {size:g}")
     return size

@@ -1,7 +1,9 @@
 """Laying out what a function returned on a grid as labeled arrays."""
 
+import math
 import numbers
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,10 +15,13 @@ FAILURE = "failure"
 
 
 def labels(values: Sequence[Any]) -> np.ndarray:
-    """Return numbers and text as they are, and other values by their names."""
+    """Return numbers and text as they are, and other values by their names, numbered where those are the same."""
     if all(isinstance(one, numbers.Real) for one in values) or all(isinstance(one, str) for one in values):
-        return np.array(values)
-    return np.array([one if isinstance(one, str) else getattr(one, "__name__", None) or repr(one) for one in values])
+        array = np.array(values)
+        return array.astype(float) if array.dtype == object else array
+    names = [one if isinstance(one, str) else getattr(one, "__name__", None) or repr(one) for one in values]
+    counts = Counter(names)
+    return np.array([name if counts[name] == 1 else f"{name} #{place}" for place, name in enumerate(names)])
 
 
 def variables_of(value: Any, axes: Collection[str]) -> Variables:
@@ -27,7 +32,15 @@ def variables_of(value: Any, axes: Collection[str]) -> Variables:
     def free(name: str) -> str:
         return f"result_{name}" if name in taken else name
 
-    return {free(name): (tuple(map(free, dims)), array) for name, (dims, array) in variables.items()}
+    return _distinct((free(name), (tuple(map(free, dims)), array)) for name, (dims, array) in variables.items())
+
+
+def _distinct(pairs: Iterable[tuple[str, Any]]) -> Variables:
+    variables: Variables = {}
+    for name, variable in pairs:
+        if variables.setdefault(name, variable) is not variable:
+            raise ValueError(f"two values that function returns would both be named {name}; rename one")
+    return variables
 
 
 def _named_arrays(value: Any, name: str = "value") -> Variables:
@@ -40,22 +53,35 @@ def _named_arrays(value: Any, name: str = "value") -> Variables:
     if hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, Mapping):
-        variables = {}
+        pairs = []
         for key, one in value.items():
             inner = _named_arrays(one, str(key))
             prefix = f"{key}_" if isinstance(one, Storable | Mapping) or hasattr(one, "_asdict") else ""
-            variables |= {
-                prefix + part: (tuple(prefix + dim for dim in dims), array) for part, (dims, array) in inner.items()
-            }
-        return variables
-    array = np.asarray(np.nan if value is None else value)
+            pairs += [
+                (prefix + part, (tuple(prefix + dim for dim in dims), array)) for part, (dims, array) in inner.items()
+            ]
+        return _distinct(pairs)
+    array = _as_array(value, name)
+    return {name: (tuple(f"{name}_dim_{i}" for i in range(array.ndim)), array.copy())}
+
+
+def _as_array(value: Any, name: str) -> np.ndarray:
+    if np.ma.is_masked(value):
+        value = np.where(value.mask, np.nan, value.data)
+    unlike = f"function must return unlike things in a dict, but {name} mixes shapes, or text with numbers"
+    try:
+        array = np.asarray(np.nan if value is None else value)
+    except ValueError as error:
+        raise TypeError(unlike) from error
+    if array.dtype.kind == "U" and not all(isinstance(one, str) for one in np.array(value, dtype=object).flat):
+        raise TypeError(unlike)
     if array.dtype == object and isinstance(value, numbers.Real):
         array = np.array(float(value))
     if array.dtype.kind not in "biufcU":
         raise TypeError(
             f"function must return numbers, text, arrays, a dict or a result; {name} is a {type(value).__name__}"
         )
-    return {name: (tuple(f"{name}_dim_{i}" for i in range(array.ndim)), array.copy())}
+    return array
 
 
 def _without(variables: Variables, single: tuple[str, ...]) -> Variables:
@@ -80,13 +106,21 @@ def stack(cells: Sequence[Variables | None], coordinates: Variables) -> Variable
     found: dict[str, dict[int, np.ndarray]] = {}
     dims_of: dict[str, tuple[str, ...]] = {}
     sizes: dict[str, int] = {}
+    blank: dict[str, dict[int, np.ndarray]] = {}
     for place, cell in enumerate(cells):
         for name, (dims, array) in (cell or {}).items():
+            if not dims and array.dtype.kind == "f" and math.isnan(array):  # stands for a missing value of any kind
+                blank.setdefault(name, {})[place] = array
+                found.setdefault(name, {})
+                continue
             if dims_of.setdefault(name, dims) != dims:
                 raise ValueError(f"{name} must have the same dimensions in every cell, got {dims_of[name]} and {dims}")
             found.setdefault(name, {})[place] = array
             for dim, size in zip(dims, array.shape, strict=True):
                 sizes[dim] = max(sizes.get(dim, 0), size)
+    for name, arrays in blank.items():
+        if name not in dims_of:
+            found[name], dims_of[name] = arrays, ()
     if not found:
         return {"value": (outer, np.full(shape, np.nan))}
 
@@ -105,10 +139,11 @@ def stack(cells: Sequence[Variables | None], coordinates: Variables) -> Variable
 
 def _padded(arrays: dict[int, np.ndarray], count: int, shape: tuple[int, ...]) -> np.ndarray:
     kinds = {array.dtype for array in arrays.values()}
-    text = any(kind.kind == "U" for kind in kinds)
-    if len(arrays) == count and all(array.shape == shape for array in arrays.values()):
+    text = all(kind.kind == "U" for kind in kinds)
+    mixed = not text and any(kind.kind == "U" for kind in kinds)
+    if not mixed and len(arrays) == count and all(array.shape == shape for array in arrays.values()):
         return np.array(list(arrays.values()))
-    joined = np.full((count, *shape), "" if text else np.nan, dtype=np.result_type(*kinds, float))
+    joined = np.full((count, *shape), "" if text else np.nan, dtype=object if mixed else np.result_type(*kinds, float))
     for place, array in arrays.items():
         joined[(slice(place, place + 1), *(slice(size) for size in array.shape))] = array
     return joined

@@ -163,3 +163,21 @@ def test_results_plot_and_save():
         assert_allclose(saved["test_error"], result.test_error)
         assert result.optimizer is None or json.loads(saved.attrs["meanfield"])["optimizer"]["batch"] == 10
         result.save("result.csv")
+
+
+@pytest.mark.parametrize("noise", [1e-13, 1e-20])
+def test_very_late_minimum_at_the_interpolation_threshold(noise):
+    model = mf.dmft.Regression(mf.Spectrum([1.0] * 40, [0.025] * 40), 40, noise_variance=noise, reduction="mean")
+    best = mf.dmft.early_stopping(model)
+    least = mf.dmft.solve(model, np.geomspace(1e-3, 1e3, 601) / noise).test_error.min()
+    assert best.test_error == pytest.approx(least, rel=1e-4, abs=0)
+
+
+def test_frontier_finds_the_dips_of_short_runs_with_momentum():
+    model = mf.dmft.Regression(mf.Spectrum.power_law(1.1, 2, modes=30), np.inf, reduction="mean")
+    frontier = mf.dmft.compute_optimal(model, mf.GradientDescent(0.05, 1, 0.9, batch=2), 800)
+    at_fifty = mf.dmft.Regression(model.spectrum, np.inf, width=50, reduction="mean")
+    assert (frontier.width, frontier.steps) == (50, 8)
+    assert frontier.test_error == pytest.approx(
+        mf.dmft.solve(at_fifty, mf.GradientDescent(0.05, 8, 0.9, batch=2)).test_error[-1], rel=1e-9
+    )

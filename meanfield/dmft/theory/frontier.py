@@ -130,6 +130,8 @@ class _Planner:
         from scipy.optimize import minimize_scalar
 
         best = self._best_power_of_two(units)
+        if self.optimizer.momentum > 0 and best.steps < 2 * self.settling:
+            best = min(best, *self._short_runs(units))
 
         def smooth_error(log_width: float) -> float:
             steps = max(round(units / math.exp(log_width)), 1)
@@ -143,6 +145,12 @@ class _Planner:
         nearby = range(max(middle - 3, 1), min(middle + 3, units) + 1)
         widths = {max(round(width), 1), *(count if by_width else units // count for count in nearby)}
         return min(best, *(self._plan(one, units // one, best.error) for one in widths if one <= units))
+
+    def _short_runs(self, units: int) -> list[Plan]:
+        """Try runs so short that momentum makes the error swing with their length, and powers of two miss the dips."""
+        longest = min(self.settling, units, _SHORT_RUN)
+        lengths = np.geomspace(1, longest, 2 + int(16 * math.log(longest))).round()
+        return [self._plan(width, units // width, math.inf) for width in {units // int(one) for one in lengths}]
 
     def _best_power_of_two(self, units: int) -> Plan:
         """Halve the width until the error has risen twice, below any peak at width = samples."""

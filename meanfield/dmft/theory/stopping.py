@@ -147,6 +147,8 @@ def _best_time(model: Regression) -> Best:
     if model.samples == model.width == math.inf and model.temperature == 0:
         return best  # every mode moves straight to its rest
     times, errors = _scan(model, first, last, best.error)
+    if errors.argmin() == len(errors) - 1 and errors[-1] < (1 - 1e-6) * best.error - 2 * start.uncertainty:
+        times, errors = _scan_late(model, times, errors)
     if errors[0] <= errors[1]:  # with little signal the minimum comes very early
         early_times, early_errors = _scan(model, 1e-12 * first, first, math.inf)
         times, errors = np.append(early_times[:-1], times), np.append(early_errors[:-1], errors)
@@ -161,6 +163,17 @@ def _best_time(model: Regression) -> Best:
         if there.test_error + there.numerical_error < best.error - best.uncertainty:
             best = Best(time, float(there.test_error), float(there.numerical_error))
     return best
+
+
+def _scan_late(model: Regression, times: np.ndarray, errors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Extend a scan that ends falling although the error at rest is larger, as it does with very little noise."""
+    longest = 0.99 * LONGEST_TIME / clock_of(model)
+    while errors.argmin() == len(errors) - 1:
+        if times[-1] >= longest:
+            raise ValueError(f"the test error of this model is still falling at {longest:.3g}, the limit of times")
+        later, more = _scan(model, times[-1], min(1e6 * float(times[-1]), longest), errors[-1])
+        times, errors = np.append(times[:-1], later), np.append(errors[:-1], more)
+    return times, errors
 
 
 def _scan(model: Regression, first: float, last: float, least: float) -> tuple[np.ndarray, np.ndarray]:

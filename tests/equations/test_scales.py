@@ -1,0 +1,70 @@
+"""Solutions far smaller than the start, far larger than a seed, or far smaller than another unknown."""
+
+import math
+
+import mpmath
+import pytest
+import sympy
+from hypothesis import given
+from hypothesis import strategies as st
+from sympy import cos, tanh
+
+import meanfield as mf
+
+from ..dmft.strategies import log_uniform
+
+m, q, z, large, small = sympy.symbols("m q z large small")
+MAGNETIZATION = float(mpmath.findroot(lambda x: mpmath.tanh(2 * x) - x, 1))
+DOTTIE = float(mpmath.findroot(lambda x: mpmath.cos(x) - x, 1))
+PAIRS = [
+    (mf.Equations({m: large * cos(m / large), q: update}), root)
+    for update, root in [
+        (small * tanh(2 * q / small), MAGNETIZATION),
+        (small * tanh(2 * q / small * m / (large * DOTTIE)), MAGNETIZATION),
+        (small * cos(q / small), DOTTIE),
+        (q + (small**2 - q**2) / small, 1.0),
+    ]
+]
+
+
+@given(st.sampled_from(PAIRS), log_uniform(1, 1e10), log_uniform(1e-10, 1), st.floats(0.1, 1), log_uniform(0.3, 3))
+def test_small_unknown_beside_a_large_one(pair, big, tiny, first, second):
+    found = pair[0].solve({m: first * big, q: second * tiny}, large=big, small=tiny)
+    assert found[q] / tiny == pytest.approx(pair[1], rel=1e-10)
+    assert found[m] / big == pytest.approx(DOTTIE, rel=1e-10)
+
+
+@pytest.mark.parametrize("start", [1e20, 1e100, 1e300])
+def test_start_far_out(start):
+    assert mf.Equations({m: tanh(2 * m)}).solve({m: start})[m] == pytest.approx(MAGNETIZATION, rel=1e-12)
+    assert mf.fixed_point(math.cos, start).x == pytest.approx(DOTTIE, rel=1e-11)
+
+
+def test_tiny_root_is_not_taken_for_the_repeller_at_zero():
+    found = mf.Equations({m: small * tanh(2 * m / small)}).solve({m: 1}, small=1e-15)
+    assert found[m] * 1e15 == pytest.approx(MAGNETIZATION, rel=1e-12)
+
+
+@given(log_uniform(1e-100, 1e-9))
+def test_fixed_point_from_a_tiny_seed(seed):
+    assert mf.fixed_point(lambda x: math.tanh(2 * x), seed).x == pytest.approx(MAGNETIZATION, rel=1e-11)
+
+
+@pytest.mark.parametrize(
+    ("name", "at"),
+    [
+        ("cot", 0.4),
+        ("sec", 0.4),
+        ("csc", 0.4),
+        ("acot", -2),
+        ("acot", 0),
+        ("asec", -2),
+        ("acsc", 2),
+        ("acoth", -2),
+        ("asech", 0.4),
+        ("acsch", -2),
+    ],
+)
+def test_reciprocal_functions(name, at):
+    found = mf.Equations({m: q}).solve({m: 1}, q=at)
+    assert found.evaluate(getattr(sympy, name)(q)) == pytest.approx(float(getattr(mpmath, name)(at)), rel=1e-14)
