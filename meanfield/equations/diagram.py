@@ -12,7 +12,7 @@ import sympy
 from ..numerics.branches import crossings, root_between
 from ..results import plots, storage
 from ..results.base import Storable
-from ..validation import as_real_array, check_type
+from ..validation import as_real_array
 from .solution import Solution
 from .system import System
 from .tracing import BRANCH_POINT, FOLD, INSTABILITY, LIMIT, Chart, Piece, find_pieces
@@ -172,7 +172,8 @@ def draw_up(
         raise ValueError(f"limits must be 0 or from {1 / LARGEST_LIMIT:g} to {LARGEST_LIMIT:g} in size, got {limits}")
     if ends[1] - ends[0] <= 1e-12 * np.abs(ends).max():
         raise ValueError(f"limits must differ by more than 1e-12 of their size, got {limits}")
-    check_type("starts", starts, Iterable)  # type: ignore[type-abstract]
+    if not isinstance(starts, Iterable):
+        raise TypeError(f"starts must be a list of dicts, got {type(starts).__name__}")
     inputs = [list(map(float, system.values_from(start, {**parameters, name: ends[0]}))) for start in starts]
     if not inputs:
         raise ValueError("starts must hold at least one start")

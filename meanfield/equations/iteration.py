@@ -13,7 +13,7 @@ from ..numerics.jit import kernel, summing_kernel
 from ..numerics.vectors import dot
 from ..results import plots, storage
 from ..results.base import Storable
-from ..validation import check_count, check_entries, check_number, check_size, check_type
+from ..validation import check_count, check_entries, check_number, check_size
 from .settling import LARGEST_UNIT
 
 if TYPE_CHECKING:
@@ -108,7 +108,8 @@ def fixed_point(
     if not callable(update):
         raise TypeError(f"update must be callable, got {type(update).__name__}")
     tolerance, most = check_number("tolerance", tolerance, positive=True), check_count("max_iterations", max_iterations)
-    check_type("args", args, Iterable)  # type: ignore[type-abstract]
+    if not isinstance(args, Iterable):
+        raise TypeError(f"args must be a tuple, got {type(args).__name__}")
     try:
         given = np.asarray(start)
     except ValueError as error:

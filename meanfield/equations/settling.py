@@ -151,8 +151,15 @@ def settle_stepwise(
         if _is_within(newton, point, _TOLERANCE, 1e-60 * scale) or (
             stalled and _is_each_settled(here, newton, point, units)
         ):
-            outcome = SOLVED
-            break
+            is_pole = False
+            if _largest(here, n) > 1e-6 * scale:  # Newton's step is short by a pole too, but there the residual fades
+                for i in range(n):
+                    values[i] = point[i] + 1e3 * newton[i]
+                evaluate(tape, values, registers, there)
+                is_pole = _largest(there, n) < 0.01 * _largest(here, n)
+            if not is_pole:
+                outcome = SOLVED
+                break
         is_near = _is_within(newton, point, 0.1, 1e-9 * smallest_unit)
         plain, share, accepted = not follow_flow or (is_near and trust_newton), 1.0, False
         for _ in range(60):

@@ -212,3 +212,15 @@ def test_units_do_not_matter(scale):
 def test_bad_input(call, cause):
     with pytest.raises(ValueError, match=cause):
         call()
+
+
+def test_order_parameters_of_a_vanishing_rate_given_as_an_array():
+    model = mf.dmft.Regression(mf.Spectrum([1.0, 0.5], [0.75, 0.25]), 10)
+    order = mf.dmft.order_parameters(model, mf.GradientDescent(np.full(5, 1e-200), 5))
+    assert np.abs(order.correlation - 1).max() < 1e-10
+
+
+def test_strong_momentum_on_a_slow_power_law():
+    model = mf.dmft.Regression(mf.Spectrum.power_law(1.01, 20), 40, noise_variance=1.0, reduction="mean")
+    frontier = mf.dmft.compute_optimal(model, mf.GradientDescent([0.05, 0.1], 2, 0.999, batch=0.5), 60_000)
+    assert 0 < frontier.test_error < np.inf

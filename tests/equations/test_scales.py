@@ -68,3 +68,10 @@ def test_fixed_point_from_a_tiny_seed(seed):
 def test_reciprocal_functions(name, at):
     found = mf.Equations({m: q}).solve({m: 1}, q=at)
     assert found.evaluate(getattr(sympy, name)(q)) == pytest.approx(float(getattr(mpmath, name)(at)), rel=1e-14)
+
+
+@pytest.mark.parametrize("start", [1 + 1e-14, 1 - 1e-12, 1e100])
+def test_pole_is_no_solution(start):
+    with pytest.raises(mf.ConvergenceError):
+        mf.Equations({m: m + 1 / (m - 1)}, where=m < 1e101).solve({m: start})
+    assert abs(mf.Equations({m: m + 1 / (m - 1) - 1}).solve({m: 1 + 1e-14})[m] - 2) < 1e-12

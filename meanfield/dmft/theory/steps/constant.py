@@ -10,6 +10,7 @@ import numpy as np
 
 from ....numerics.convolution import Circle, accumulate, convolve, crossed_sums, renew
 from ..pairs import BIAS, TRAIN, VARIANCE
+from ..problem import SHORTEST_TIME
 from ..terms import TERMS, THERMAL_TEST, THERMAL_TRAIN, UNCERTAINTY
 from .training import Training
 from .transforms import RESOLUTION, blocks, mode_transforms, transforms_along
@@ -21,7 +22,8 @@ class ConstantRate:
     """The transforms on a circle in x, and the functions of one or two steps that follow from them."""
 
     def __init__(self, training: Training) -> None:
-        self.training, self.rate, self.steps = training, float(training.rates[0]), len(training.rates)
+        self.training, self.steps = training, len(training.rates)
+        self.rate = max(float(training.rates[0]), SHORTEST_TIME)
         # Momentum magnifies rounding errors, which more points make up for.
         self.circle = Circle.for_terms(2 * self.steps + 1, 2 if training.momentum <= 0.9 else 4)
         self.gap = -np.expm1(self.circle.log_points)  # 1 − x

@@ -51,8 +51,6 @@ def natural_training(model: Regression, optimizer: GradientDescent) -> Training:
         with_batches = "; small batches need less" if batch < model.samples else ""
         raise UnstableError(f"rate {last:g} is unstable: the largest stable rate is {limit:.9g}{with_batches}")
     rates = np.minimum(optimizer.rates, 1e30 * limit) * clock
-    if np.ndim(optimizer.rate) == 0:
-        rates = np.maximum(rates, SHORTEST_TIME)
     training = Training(model, problem, rates, momentum, 1 / batch - 1 / model.samples, top, limit)
     if training.batch_noise > 0 and 0 < last < limit:
         _check_batch(training, at_top, last)
