@@ -14,7 +14,7 @@ from .compiler.machine import evaluate
 
 SOLVED, BAD_START, STUCK = range(3)
 MOST_STEPS, FULL_EFFORT = 300, 1500
-_TOLERANCE = 1e-13
+_TOLERANCE, _PATIENCE = 1e-13, 30
 LARGEST_UNIT = 1e3
 """A start sets the size below which an unknown counts as small, but one far out says nothing about the solution."""
 _STEP, _NEWTON, _DEFECT, _POINT, _LEFT, _UNIT = range(6)
@@ -79,14 +79,14 @@ def _is_within(step: np.ndarray, point: np.ndarray, relative: float, absolute: f
 
 
 @kernel
-def _is_each_settled(out: np.ndarray, newton: np.ndarray, point: np.ndarray, units: np.ndarray) -> bool:
-    """Return whether each unknown is at rest by its own size, or its residual is what rounding the others leaves."""
+def _is_each_settled(out: np.ndarray, newton: np.ndarray, point: np.ndarray, units: np.ndarray, noise: float) -> bool:
+    """Return whether each unknown is at rest by its own size, or has a residual within rounding and `noise`."""
     n = len(point)
     for i in range(n):
         size, terms = max(abs(point[i]), units[i]), 0.0
         for j in range(n):
             terms += abs(out[n + n * i + j] * point[j])
-        if not (abs(newton[i]) <= 1e-11 * size or abs(out[i]) <= 1e-14 * size + 1e-13 * terms):
+        if not (abs(newton[i]) <= 1e-11 * size or abs(out[i]) <= 1e-14 * size + 1e-13 * terms + noise):
             return False
     return True
 
@@ -142,15 +142,16 @@ def settle_stepwise(
     for i in range(n):
         smallest_unit = min(smallest_unit, units[i])
     damping, size, scale, trust_newton, steps = 0.0, math.inf, start_size, True, 0
-    noise, attracts = 0.0, False
+    noise, attracts, quiet_steps = 0.0, False, 0
     while outcome == STUCK and steps < MOST_STEPS:
         attracts = _implicit_step(here, n, 0.0, here, matrix, newton)
         before, size, scale = size, _largest(newton, n), max(start_size, _largest(point, n))
         at_rounding = size <= 1e-7 * scale and size >= 0.9 * before and _largest(here, n) <= 1e-14 * scale
         stalled = at_rounding or 0.5 * before <= size <= 1e-11 * scale
-        if _is_within(newton, point, _TOLERANCE, 1e-60 * scale) or (
-            stalled and _is_each_settled(here, newton, point, units)
-        ):
+        # Terms that cancel may leave noise in a small unknown. Were it no noise, a few more steps would remove it.
+        quiet_steps += stalled and _is_each_settled(here, newton, point, units, 1e-14 * scale)
+        stalled = stalled and (quiet_steps > _PATIENCE or _is_each_settled(here, newton, point, units, 0.0))
+        if stalled or _is_within(newton, point, _TOLERANCE, 1e-60 * scale):
             is_pole = False
             if _largest(here, n) > 1e-6 * scale:  # Newton's step is short by a pole too, but there the residual fades
                 for i in range(n):
@@ -210,11 +211,13 @@ def settle_stepwise(
         allowed = min(_largest(here, n), 1e-14 * scale) if halves == 2 else max(2 * min(noise, 1e-14), 4e-16 * small)
         if not (_is_valid(there, n) and _largest(there, n) <= allowed):
             break
-        if halves == 1 and not _is_each_settled(there, step, values[:n], units):
-            break
-        if not _implicit_step(there, n, 0.0, there, matrix, newton) and is_attractor and is_negligible:
+        if not _implicit_step(there, n, 0.0, there, matrix, newton) and is_attractor and small <= 1e-13 * scale:
             break  # however small, the root that was reached is another one
-        if halves == 2 and _largest(newton, n) <= 1e-11 * scale and _is_each_settled(there, newton, values[:n], units):
+        if (
+            halves == 2
+            and _largest(newton, n) <= 1e-11 * scale
+            and _is_each_settled(there, newton, values[:n], units, 0.0)
+        ):
             outcome, size = SOLVED, _largest(newton, n)
             _copy(values, point, n)
             _copy(there, here, len(here))

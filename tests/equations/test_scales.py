@@ -16,6 +16,8 @@ from ..dmft.strategies import log_uniform
 m, q, z, large, small = sympy.symbols("m q z large small")
 MAGNETIZATION = float(mpmath.findroot(lambda x: mpmath.tanh(2 * x) - x, 1))
 DOTTIE = float(mpmath.findroot(lambda x: mpmath.cos(x) - x, 1))
+SPIN = tanh(2 * sympy.sqrt(q) * z + m)
+GLASS = mf.Equations({m: mf.gaussian_mean(SPIN, z), q: mf.gaussian_mean(SPIN**2, z)})
 PAIRS = [
     (mf.Equations({m: large * cos(m / large), q: update}), root)
     for update, root in [
@@ -75,3 +77,10 @@ def test_pole_is_no_solution(start):
     with pytest.raises(mf.ConvergenceError):
         mf.Equations({m: m + 1 / (m - 1)}, where=m < 1e101).solve({m: start})
     assert abs(mf.Equations({m: m + 1 / (m - 1) - 1}).solve({m: 1 + 1e-14})[m] - 2) < 1e-12
+
+
+@given(log_uniform(1e-12, 1e4), st.just(0.0) | log_uniform(1e-12, 1))
+def test_unknown_that_vanishes_by_symmetry_keeps_only_rounding(overlap, magnetization):
+    found = GLASS.solve({m: magnetization, q: overlap})
+    assert abs(found[m]) < 1e-14
+    assert found[q] == pytest.approx(0.5303683921, abs=1e-10)
