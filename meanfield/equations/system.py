@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from .means import as_expression
 from .settling import BAD_START, FULL_EFFORT, SOLVED, settle, settle_stepwise
 
 MOST_UNKNOWNS = 50
+_PLAIN_UPDATES = 50
 _PLAIN_NUMBERS = {float, int, np.float64}
 
 
@@ -107,7 +109,7 @@ class System:
         return Found(outcome, steps, float(error), inputs, outputs)
 
     def solve(self, values: Sequence[float]) -> Found:
-        """Follow the flow, and failing that Newton's method, which also finds repellers."""
+        """Follow the flow, and failing that Newton's method, which also finds repellers, and then plain iteration."""
         found = self.search(values, True)
         if found.outcome == SOLVED:
             return found
@@ -115,11 +117,26 @@ class System:
             self.explain_start(values)
         if (second := self.search(values, False)).outcome == SOLVED:
             return second
+        # The flow can stray by many decades in a transient that whole updates skip.
+        if self.potential is None and (third := self.search(self._iterated(values), True)).outcome == SOLVED:
+            return third
         raise ConvergenceError(
             f"no solution was reached from {self.show(values)}: the last residual was "
             f"{np.abs(found.outputs[: self.size]).max():.3g}, at {self.show(found.values[: self.size])}. "
             "There may be none in the domain; otherwise try another start"
         )
+
+    def _iterated(self, values: Sequence[float]) -> list[float]:
+        """Return the inputs after some plain updates, which stop short of leaving the domain."""
+        size, trial, last = self.size, np.array(values, dtype=float), list(values)
+        with suppress(ConvergenceError), np.errstate(all="ignore"):
+            for _ in range(_PLAIN_UPDATES):
+                outputs = self.program.checked(inputs := trial.tolist())
+                if not (np.isfinite([*inputs, *outputs[:size]]).all() and (outputs[size + size * size :] >= 0).all()):
+                    break
+                last = inputs
+                trial[:size] += outputs[:size]
+        return last
 
     def as_found(self, values: Sequence[float]) -> Found:
         """Describe inputs that solve the equations already."""

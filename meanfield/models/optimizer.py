@@ -8,7 +8,7 @@ import numpy as np
 from ..validation import as_real_array, check_count, check_entries, check_finite, check_number
 
 MAX_STEPS = 1_000_000
-LARGEST_RATE, SMALLEST_SHARE = 1e280, 1e-30
+LARGEST_RATE, SMALLEST_SHARE = 1e300, 1e-30
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,6 +3,14 @@
 import numpy as np
 
 
+def substitute(lower, right):
+    """Solve with unit lower triangular matrices. Pivoting would lose digits where their entries grow."""
+    solution = np.broadcast_to(right, np.broadcast_shapes(lower.shape, right.shape)).copy()
+    for row in range(1, lower.shape[-1]):
+        solution[..., row : row + 1, :] -= lower[..., row : row + 1, :row] @ solution[..., :row, :]
+    return solution
+
+
 def dense_solution(model, optimizer):
     """Return two-time matrices and errors, for a short spectrum with infinite rows."""
     spectrum, size, momentum = model.spectrum, optimizer.steps + 1, optimizer.momentum
@@ -18,14 +26,14 @@ def dense_solution(model, optimizer):
     memory = np.zeros((size, size))  # gain Σ η H, which is P (1 − K)
     for _ in range(size):  # each pass fixes one more row
         K, K2 = one - per_sample * memory, one - per_width * memory
-        G = np.linalg.solve(one + theta @ (model.ridge * one + gain * eta[:, None, None] * (K @ K2)), theta)
+        G = substitute(one + theta @ (model.ridge * one + gain * eta[:, None, None] * (K @ K2)), theta)
         D = gain * eta[:, None, None] * (G @ K @ K2)
         memory = D.sum(axis=0)
     K, K2 = one - per_sample * memory, one - per_width * memory
     learned, Dt = D.sum(axis=2), D.swapaxes(1, 2)
     left = 1 - learned
     bias = (left.T * power) @ left + spectrum.residual
-    J = K2 @ np.linalg.solve(one + model.ridge * theta, later)
+    J = K2 @ substitute(one + model.ridge * theta, later)
     heat = J @ np.diag(2 * model.temperature * np.append(rates, 0) / (1 - momentum)) @ J.T
     projected = per_width * (learned.T * (power / eta)) @ learned + heat
     batch_noise = 1 / optimizer.batch_size(model.samples) - per_sample
@@ -45,7 +53,7 @@ def dense_solution(model, optimizer):
         "bias": bias.diagonal(),
         "correlation": C,
         "noise": noise,
-        "response": -np.linalg.solve(K, memory) / gain,
+        "response": -substitute(K, memory) / gain,
         "memory": K - one,
         "mode_means": left.T * np.sqrt(power / eta),
     }

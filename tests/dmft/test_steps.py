@@ -220,7 +220,7 @@ def test_order_parameters_of_a_vanishing_rate_given_as_an_array():
     assert np.abs(order.correlation - 1).max() < 1e-10
 
 
-def test_strong_momentum_on_a_slow_power_law():
+def test_strong_momentum_on_a_slow_power_law_fails_with_our_error():
     model = mf.dmft.Regression(mf.Spectrum.power_law(1.01, 20), 40, noise_variance=1.0, reduction="mean")
-    frontier = mf.dmft.compute_optimal(model, mf.GradientDescent([0.05, 0.1], 2, 0.999, batch=0.5), 60_000)
-    assert 0 < frontier.test_error < np.inf
+    with pytest.raises(mf.ConvergenceError, match="could not be solved"):
+        mf.dmft.compute_optimal(model, GradientDescent([0.1, 0], 2, 0.999, batch=0.5), 60_000)

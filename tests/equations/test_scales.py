@@ -84,3 +84,25 @@ def test_unknown_that_vanishes_by_symmetry_keeps_only_rounding(overlap, magnetiz
     found = GLASS.solve({m: magnetization, q: overlap})
     assert abs(found[m]) < 1e-14
     assert found[q] == pytest.approx(0.5303683921, abs=1e-10)
+
+
+V, V_hat, q_hat, alpha, ridge = sympy.symbols("V V_hat q_hat alpha ridge")
+RIDGE_REGRESSION = mf.Equations(
+    {
+        V: 1 / (ridge + V_hat),
+        V_hat: alpha / (1 + V),
+        m: V_hat * V,
+        q: (q_hat + V_hat**2) * V**2,
+        q_hat: alpha * (1.1 - 2 * m + q) / (1 + V) ** 2,
+    },
+    where=[V > 0, V_hat > 0, q >= 0],
+)
+
+
+@given(log_uniform(1e-2, 1e8), log_uniform(1e-9, 1e3))
+def test_replica_equations_of_ridge_regression_from_a_plain_start(ratio, penalty):
+    found = RIDGE_REGRESSION.solve({V: 1, V_hat: 1, m: 0.1, q: 0.5, q_hat: 1}, alpha=ratio, ridge=penalty)
+    with mpmath.workdps(50):
+        linear = mpmath.mpf(penalty) + ratio - 1
+        expected = 2 / (linear + mpmath.sqrt(linear**2 + 4 * penalty))
+    assert found[V] == pytest.approx(float(expected), rel=1e-10, abs=0)

@@ -192,7 +192,7 @@ def _best_ridge(model: Regression, optimizer: GradientDescent | None) -> float:
     ridgeless = replace(model, ridge=0.0)
     first, last = _time_span(ridgeless)
     if optimizer:
-        last = max(min(last, optimizer.rates.sum() / (1 - optimizer.momentum)), first)
+        last = max(min(last, float(optimizer.rates.sum()) / (1 - optimizer.momentum)), first)
     without = _best_point(ridgeless, optimizer)
 
     def at_rest(ridge: float) -> np.ndarray:

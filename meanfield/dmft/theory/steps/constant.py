@@ -21,11 +21,11 @@ Crossing = Callable[[np.ndarray, np.ndarray], np.ndarray]
 class ConstantRate:
     """The transforms on a circle in x, and the functions of one or two steps that follow from them."""
 
-    def __init__(self, training: Training, all_lags: bool = False) -> None:
+    def __init__(self, training: Training) -> None:
         self.training, self.steps = training, len(training.rates)
         self.rate = max(float(training.rates[0]), SHORTEST_TIME)
-        # Momentum magnifies rounding errors, which more points make up for. Long lags suffer most.
-        self.circle = Circle.for_terms(2 * self.steps + 1, 2 if training.momentum <= (0.5 if all_lags else 0.9) else 4)
+        # Momentum magnifies rounding errors, which more points make up for.
+        self.circle = Circle.for_terms(2 * self.steps + 1, 2 if training.momentum <= 0.9 else 4)
         self.gap = -np.expm1(self.circle.log_points)  # 1 − x
         self.z = (1 - training.momentum * (1 - self.gap)) * self.gap / (self.rate * (1 - self.gap))
         self.transforms = transforms_along(training, self.z)

@@ -68,7 +68,7 @@ def _solve_path(training: Training, rho: np.ndarray) -> tuple[Problem, np.ndarra
     sparse, poles = _thinned(rho, training.top - problem.ridge), -start[KAPPA, None]
     for _ in range(40):
         scouts = path_nodes(problem, start, sparse)
-        poles = np.concatenate([poles, -scouts[np.isfinite(scouts[:, KAPPA]), KAPPA]])
+        poles = np.concatenate([poles, -scouts[np.isfinite(scouts[:, [RHO, KAPPA]]).all(axis=1), KAPPA]])
         finer = with_table_clear_of(problem, training.model.spectrum, poles)
         if np.array_equal(finer.table, problem.table):
             return problem, checked(path_nodes(problem, start, rho))

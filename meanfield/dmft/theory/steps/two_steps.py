@@ -16,7 +16,7 @@ def step_order_parameters(model: Regression, optimizer: GradientDescent) -> dict
     """Return the fields of `OrderParameters`."""
     if (optimizer.rates != optimizer.rates[0]).any():
         raise ValueError("order_parameters needs a constant rate; solve gives the errors of a schedule")
-    solver = ConstantRate(natural_training(model, optimizer), all_lags=True)
+    solver = ConstantRate(natural_training(model, optimizer))
     problem, spectrum, steps = solver.training.problem, model.spectrum, np.arange(optimizer.steps + 1, dtype=np.int32)
     lags, earlier = steps[:, None] - steps, np.minimum(steps[:, None], steps)
     correlation, noise = problem.error_unit * solver.correlations(crossed_sums_by_lag).sum(axis=0)
