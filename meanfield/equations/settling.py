@@ -149,7 +149,7 @@ def settle_stepwise(
         at_rounding = size <= 1e-7 * scale and size >= 0.9 * before and _largest(here, n) <= 1e-14 * scale
         stalled = at_rounding or 0.5 * before <= size <= 1e-11 * scale
         # Terms that cancel may leave noise in a small unknown. Were it no noise, a few more steps would remove it.
-        quiet_steps += stalled and _is_each_settled(here, newton, point, units, 1e-14 * scale)
+        quiet_steps += stalled and _is_each_settled(here, newton, point, units, 1e-14 * min(scale, 1.0))
         stalled = stalled and (quiet_steps > _PATIENCE or _is_each_settled(here, newton, point, units, 0.0))
         if stalled or _is_within(newton, point, _TOLERANCE, 1e-60 * scale):
             is_pole = False

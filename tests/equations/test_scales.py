@@ -1,6 +1,7 @@
 """Solutions far smaller than the start, far larger than a seed, or far smaller than another unknown."""
 
 import math
+from contextlib import suppress
 
 import mpmath
 import pytest
@@ -106,3 +107,13 @@ def test_replica_equations_of_ridge_regression_from_a_plain_start(ratio, penalty
         linear = mpmath.mpf(penalty) + ratio - 1
         expected = 2 / (linear + mpmath.sqrt(linear**2 + 4 * penalty))
     assert found[V] == pytest.approx(float(expected), rel=1e-10, abs=0)
+
+
+def test_unknowns_twenty_decades_apart_are_right_or_loud():
+    solved = 0
+    for start in range(1, 200):
+        with suppress(mf.ConvergenceError):
+            found = PAIRS[2][0].solve({m: 5e9, q: start * 1.5e-11}, large=1e10, small=1e-10)
+            assert found[q] * 1e10 == pytest.approx(DOTTIE, rel=1e-9)
+            solved += 1
+    assert solved > 150
