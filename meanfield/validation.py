@@ -17,7 +17,10 @@ def check_number(name: str, value: Any, *, positive: bool = False, infinite: boo
         value = value.item()
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a real number, got {type(value).__name__}")
-    number = float(value)
+    try:
+        number = float(value)
+    except OverflowError:
+        raise ValueError(f"{name} must lie within the range of floats") from None
     if not (number > 0 if positive else number >= 0):
         raise ValueError(f"{name} must be {'positive' if positive else 'zero or positive'}, got {number:g}")
     if number == math.inf and not infinite:

@@ -12,7 +12,7 @@ import meanfield as mf
 from .dmft.strategies import log_uniform
 
 BAD = st.sampled_from(
-    [math.nan, math.inf, -math.inf, -1, 0, 1e300, 10**30, None, "1", True, 1j, [], [[1.0]], [math.nan], {}]
+    [math.nan, math.inf, -math.inf, -1, 0, 1e300, 10**30, 10**400, None, "1", True, 1j, [], [[1.0]], [math.nan], {}]
 )
 NUMBER = BAD | log_uniform(1e-300, 1e300) | log_uniform(1e-9, 1e9) | log_uniform(1e-2, 1e2)
 COUNT = BAD | st.integers(1, 12) | st.just(2.5)

@@ -16,10 +16,6 @@ MOST_STORED_VALUES = 500_000_000
 SMALLEST_SIZE, LARGEST_SIZE = 1e-9, 1e30
 
 
-class UnstableError(ValueError):
-    """Training diverges. Searches over widths and ridges step around such settings."""
-
-
 @dataclass(frozen=True)
 class Regression:
     """Linear regression on P samples, trained from w = 0 by gradient flow or Langevin dynamics.

@@ -13,9 +13,10 @@ from ..numerics.branches import crossings, root_between
 from ..results import plots, storage
 from ..results.base import Storable
 from ..validation import as_real_array
+from .chart import Chart
 from .solution import Solution
 from .system import System
-from .tracing import BRANCH_POINT, FOLD, INSTABILITY, LIMIT, Chart, Piece, find_pieces
+from .tracing import BRANCH_POINT, FOLD, INSTABILITY, LIMIT, Piece, find_pieces
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -27,7 +28,8 @@ _EVENTS = ("folds", "branch_points", "instabilities", "crossings")
 class Branch:
     """Solutions along which the parameter rises and the stability does not change.
 
-    ``branch[symbol]`` is an array along it. `ends` says what lies at its lower and its upper end.
+    ``branch[symbol]`` is an array along it. `stable` is a flag, and
+    `ends` says what lies at its lower and its upper end.
     """
 
     def __init__(self, chart: Chart, piece: Piece) -> None:

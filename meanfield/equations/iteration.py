@@ -9,22 +9,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import ConvergenceError
-from ..numerics.jit import kernel, summing_kernel
-from ..numerics.vectors import dot
 from ..results import plots, storage
 from ..results.base import Storable
 from ..validation import check_count, check_entries, check_number, check_size
-from .settling import LARGEST_UNIT
+from .anderson import CONVERGED, GO_ON, HIGH, LOW, MEMORY, SCALE, TRIAL, advance
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_ENTRIES = 10_000_000
-_MEMORY, _PATIENCE = 24, 12
-_POINT, _RESIDUAL, _TRIAL, _LOW, _HIGH, _BEST = range(6)
-# The numbers that carry over between steps.
-_STORED, _MIXING, _STRIDE, _SIZE, _LEAST, _STALE, _SCALE, _HAS_TURNED, _IS_BOLD, _BACKTRACKS, _FARTHEST = range(11)
-_GO_ON, _CONVERGED, _FAILED = range(3)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -120,12 +113,12 @@ def fixed_point(
     given = np.array(given, dtype=complex if given.dtype.kind == "c" else float, order="C")
     check_entries("start", given, np.isfinite(given), "finite")
     rows = np.empty((6, given.nbytes // 8))
-    rows[_LOW], rows[_HIGH] = _check_bounds(bounds, given)
+    rows[LOW], rows[HIGH] = _check_bounds(bounds, given)
     history, image = (
-        np.empty((4, min(rows.shape[1], _MEMORY, 4 + MOST_ENTRIES // rows.shape[1]), rows.shape[1])),
+        np.empty((4, min(rows.shape[1], MEMORY, 4 + MOST_ENTRIES // rows.shape[1]), rows.shape[1])),
         np.empty_like(given),
     )
-    trial, flat_image = rows[_TRIAL].view(given.dtype).reshape(given.shape), image.reshape(-1).view(float)
+    trial, flat_image = rows[TRIAL].view(given.dtype).reshape(given.shape), image.reshape(-1).view(float)
     residuals: list[float] = []
 
     def call() -> None:
@@ -141,16 +134,16 @@ def fixed_point(
 
     with np.errstate(all="ignore"):
         for follow_flow, budget in ((True, most - most // 4), (False, most)):
-            trial[...], state, outcome = given, np.zeros(11), _GO_ON
-            while outcome == _GO_ON and len(residuals) < budget:
+            trial[...], state, outcome = given, np.zeros(11), GO_ON
+            while outcome == GO_ON and len(residuals) < budget:
                 call()
-                outcome, size = _advance(rows, history, state, flat_image, tolerance, follow_flow)
+                outcome, size = advance(rows, history, state, flat_image, tolerance, follow_flow)
                 residuals.append(size)
-            if outcome == _CONVERGED:
+            if outcome == CONVERGED:
                 call()  # a function that is random, or has a memory, may not give the same twice
                 residual = float(np.abs(image - trial).max())
                 residuals.append(residual if residual < math.inf else math.inf)
-                if residual <= 2 * tolerance * max(state[_SCALE], np.abs(trial).max()):
+                if residual <= 2 * tolerance * max(state[SCALE], np.abs(trial).max()):
                     return FixedPoint(
                         trial.copy() if given.ndim else trial.item(), residual, len(residuals), np.array(residuals)
                     )
@@ -192,120 +185,3 @@ def _check_image(value: Any, start: np.ndarray, is_first: bool) -> np.ndarray:
             raise TypeError("update returns complex numbers, so start must be complex too")
         return np.where(array.imag == 0, array.real, np.nan)
     return array
-
-
-@summing_kernel
-def _accelerate(
-    history: np.ndarray, stored: int, residual: np.ndarray, size: float, mixing: float, step: np.ndarray
-) -> int:
-    """Fill in Anderson's step from past changes of x and of the residual, newest first. Return how many were of use."""
-    moves, changes, own_moves, own_changes = history[0], history[1], history[2], history[3]
-    left, used = residual / size, 0
-    step.fill(0.0)
-    for age in range(min(stored, len(moves))):
-        move, change, source = own_moves[used], own_changes[used], (stored - 1 - age) % len(moves)
-        for i in range(len(step)):
-            move[i], change[i] = moves[source, i] / size, changes[source, i] / size
-        length = math.sqrt(dot(change, change))
-        for earlier in range(used):
-            overlap = dot(change, own_changes[earlier])
-            for i in range(len(step)):
-                move[i] -= overlap * own_moves[earlier, i]
-                change[i] -= overlap * own_changes[earlier, i]
-        rest = math.sqrt(dot(change, change))
-        if rest > 1e-5 * length:
-            weight = dot(left, change) / rest
-            for i in range(len(step)):
-                move[i], change[i] = move[i] / rest, change[i] / rest
-                step[i] -= size * weight * move[i]
-                left[i] -= weight * change[i]
-            used += 1
-    for i in range(len(step)):
-        step[i] += mixing * size * left[i]
-    return used
-
-
-@kernel
-def _advance(
-    rows: np.ndarray, history: np.ndarray, state: np.ndarray, image: np.ndarray, tolerance: float, follow_flow: bool
-) -> tuple[int, float]:
-    """Judge the trial by its image, and set the next one. Returns the outcome and the trial's residual."""
-    point, residual, trial, n = rows[_POINT], rows[_RESIDUAL], rows[_TRIAL], len(image)
-    size = extent = moved = turn = 0.0
-    is_first = state[_MIXING] == 0
-    for i in range(n):
-        gap = image[i] - trial[i]
-        size, extent = max(size, abs(gap)) if abs(gap) < math.inf else math.inf, max(extent, abs(trial[i]))
-        if not is_first:
-            moved, turn = max(moved, abs(trial[i] - point[i])), turn + gap * residual[i]
-    if is_first:
-        state[_MIXING], state[_STRIDE], state[_LEAST] = 1.0, 1.0, math.inf
-        state[_SCALE], state[_FARTHEST] = max(min(extent, LARGEST_UNIT), min(size, 1.0)), 1e100 * max(extent, 1.0)
-    scale = max(state[_SCALE], extent)
-    overshot = (
-        (state[_IS_BOLD] > 0 or turn < 0) and size > 2 * state[_SIZE] + tolerance * scale and state[_BACKTRACKS] < 8
-    )
-    if size == math.inf or (overshot and not is_first):
-        if is_first or state[_BACKTRACKS] > 60:
-            return _FAILED, size
-        state[_BACKTRACKS] += 1
-        for i in range(n):
-            trial[i] = point[i] + 0.3 * (trial[i] - point[i])
-        return _GO_ON, size
-    if size == 0:  # far out, a residual that only fades can round to 0
-        return _CONVERGED if is_first or moved <= 1e-6 * scale or state[_SIZE] > 1e-9 * scale else _FAILED, size
-
-    if not is_first:
-        slot = int(state[_STORED]) % history.shape[1]
-        for i in range(n):
-            history[0, slot, i], history[1, slot, i] = trial[i] - point[i], image[i] - trial[i] - residual[i]
-        state[_STORED] += 1
-        state[_HAS_TURNED] += turn < 0
-        if turn < 0 and size > 0.9 * state[_SIZE] and not state[_IS_BOLD]:
-            state[_MIXING] *= 0.5
-    for i in range(n):
-        point[i], residual[i] = trial[i], image[i] - trial[i]
-    state[_SIZE], state[_BACKTRACKS] = size, 0
-    if turn > 0 and not state[_IS_BOLD] and size > 1e3 * state[_LEAST]:  # the best point so far was by a repeller
-        state[_LEAST] = math.inf
-    state[_STALE] = 0 if size < 0.5 * state[_LEAST] else state[_STALE] + 1
-    if size < state[_LEAST]:
-        state[_LEAST] = size
-        for i in range(n):
-            rows[_BEST, i] = point[i]
-
-    step = np.empty(n)
-    used = _accelerate(history, int(state[_STORED]), residual, size, state[_MIXING], step)
-    converged = used > 0 or (size <= 4e-16 * extent and is_first)
-    for i in range(n):
-        converged = converged and max(abs(residual[i]), abs(step[i])) <= tolerance * (abs(point[i]) + 1e-18 * scale)
-    if converged:
-        return _CONVERGED, size
-    # Rounding in the update has the last word once the residual is small, changes its sign and falls no further.
-    if state[_STALE] >= _PATIENCE and state[_HAS_TURNED] > 0 and state[_LEAST] <= tolerance * scale:
-        for i in range(n):
-            trial[i] = rows[_BEST, i]
-        return _CONVERGED, size
-    if extent > state[_FARTHEST]:
-        return _FAILED, size
-
-    is_bold = used > 0 and (not follow_flow or size <= 1e-9 * extent or dot(step, residual / size) > 0)
-    # Away from a repeller the plain steps lengthen, since the secants point backward there.
-    state[_STRIDE] = 1.0 if is_bold or is_first or turn < 0 else 2 * state[_STRIDE]
-    state[_IS_BOLD], longest = is_bold, 0.0
-    if not is_bold:
-        state[_STORED] = 0
-    for i in range(n):
-        step[i] = step[i] if is_bold else state[_STRIDE] * state[_MIXING] * residual[i]
-        longest = max(longest, abs(step[i]))
-    share = (
-        min(1.0, max(size, 10 * moved, 0.0 if follow_flow else scale) / longest)
-        if is_bold
-        else min(1.0, max(size, extent) / longest)
-    )
-    for i in range(n):
-        trial[i] = point[i] + share * step[i]
-        edge = min(max(trial[i], rows[_LOW, i]), rows[_HIGH, i])
-        if edge != trial[i]:  # a bound is often a fixed point itself, so it is approached and not jumped on
-            trial[i] = edge if abs(edge - point[i]) <= 1e-3 * tolerance * scale else edge + 0.01 * (point[i] - edge)
-    return _GO_ON, size

@@ -38,5 +38,6 @@ def draw(name: str, folder: Path, level: Level = "quick", n_jobs: int | None = N
     path = folder / f"{name}.png"
     with plots.picture(path) as figure:
         tables = function(figure, Effort(level, n_jobs, None if level == "quick" else folder / "cache"))
+        plots.widen_panels(figure)
         storage.save_table(folder / f"{name}.csv", storage.stack_tables(tables))
     return path

@@ -42,7 +42,7 @@ def power_laws(figure: "Figure", effort: Effort) -> list[Table]:
             tables.append(table(a=a, b=b, resource=resource, size=sizes, theory=errors, power_law=law))
     for ax, resource, law in zip(axes, curves, ("(b − 1)/a", "min(b − 1, 2a)", "min(b − 1, a)"), strict=True):
         plots.finish_log_axes(ax, resource, "test_error" if ax is axes[0] else "").set_title(f"dotted: slope −{law}")
-    axes[0].set_ylim(1e-10, 10)
+    axes[0].set_ylim(1e-12, 10)
     return tables
 
 

@@ -84,7 +84,7 @@ def ends_clear_of(points: np.ndarray, poles: np.ndarray) -> np.ndarray:
 @kernel
 def octaves_suffice_below(poles: np.ndarray, smallest: float) -> float:
     """Return a level up to 1, such that every octave between `smallest` and it is far from the poles."""
-    level = smallest
+    level = max(smallest, 1e-300)
     while level < 1 and _is_clear(0.6 * level, 1.2 * level, poles):
         level *= 1.2
     return min(level, 1.0)

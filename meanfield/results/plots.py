@@ -36,6 +36,12 @@ def picture(path: Path) -> Iterator["Figure"]:
         figure.savefig(scratch, dpi=150)
 
 
+def widen_panels(figure: "Figure") -> None:
+    """Give each column of panels at least a legible width."""
+    columns = max(spec.get_gridspec().ncols for ax in figure.axes if (spec := ax.get_subplotspec()))
+    figure.set_figwidth(max(figure.get_figwidth(), min(4.2 * columns, 11.0)))
+
+
 def axes_or_new(ax: "Axes | None") -> "Axes":
     """Return `ax`, or the axes of a new figure."""
     if ax is None:

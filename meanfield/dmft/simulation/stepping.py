@@ -5,8 +5,9 @@ from collections.abc import Collection
 
 import numpy as np
 
+from ...errors import DivergenceError
 from ...models.optimizer import GradientDescent
-from ..model import Regression, UnstableError
+from ..model import Regression
 from .run import Run
 from .updates import MIXED, SQUARE, step_averages, step_samples
 
@@ -55,7 +56,7 @@ class SteppedRun(Run):
             fields = super().measure(keep)
         sane = (fields["train_error"] <= self.most_error) & np.isfinite(fields["test_error"])
         if not sane.all():
-            raise UnstableError(
+            raise DivergenceError(
                 f"training diverged on one data set by step {self.first + int(sane.argmin())}; "
                 "use a smaller rate" + (" or a larger batch" if self.drawn and self.batch > 0 else "")
             )

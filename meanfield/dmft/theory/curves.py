@@ -44,7 +44,7 @@ def solve(model: Regression, times: ArrayLike | GradientDescent, finite_size: bo
 
     Raises
     ------
-    ValueError
+    DivergenceError
         If the optimizer diverges. The message gives the largest stable rate.
 
     Warns

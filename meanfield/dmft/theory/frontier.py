@@ -7,11 +7,12 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...errors import DivergenceError
 from ...models.optimizer import MAX_STEPS, GradientDescent
 from ...results import plots
 from ...results.base import Result
 from ...validation import check_axis, check_entries, check_type
-from ..model import LARGEST_SIZE, Regression, UnstableError
+from ..model import LARGEST_SIZE, Regression
 from .curves import solve, step_errors
 
 if TYPE_CHECKING:
@@ -123,7 +124,7 @@ class _Planner:
         self.time_per_step = float(optimizer.rates.mean()) / (1 - optimizer.momentum)
         self.settling = 20 / (1 - optimizer.momentum)
         self.runs: dict[float, tuple[np.ndarray, np.ndarray]] = {}
-        self.instability = UnstableError()
+        self.instability = DivergenceError()
 
     def best_plan(self, units: int) -> Plan:
         """Return the best plan with width × steps at most `units`."""
@@ -181,7 +182,7 @@ class _Planner:
                 )
         try:
             errors, uncertainty = self._run(model, steps)
-        except UnstableError as error:
+        except DivergenceError as error:
             self.instability = error
             return Plan(math.inf, width, steps, 0.0)
         if self.constant:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from ...errors import DivergenceError
 from ...models.optimizer import GradientDescent
 from ...numerics.minima import smooth_minimum
 from ...results import plots
 from ...results.base import Result
 from ...validation import check_flag, check_type
-from ..model import Regression, UnstableError
+from ..model import Regression
 from .asymptote import Asymptote, asymptote
 from .curves import solve, step_errors
 from .modes import EIGENVALUE, RANK
@@ -203,7 +204,7 @@ def _best_ridge(model: Regression, optimizer: GradientDescent | None) -> float:
         with_ridge = replace(model, ridge=ridge)
         try:
             return step_errors(with_ridge, optimizer)[0] if optimizer else np.array([_best_time(with_ridge).error])
-        except UnstableError:
+        except DivergenceError:
             return np.array([math.inf])
 
     # Stopping can mimic a ridge so well that only the equilibrium by itself tells the best one precisely.

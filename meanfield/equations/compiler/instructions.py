@@ -36,7 +36,7 @@ def _exp_parts(x: float) -> tuple[float, float]:
 
 
 @inlined
-def _exp(x: float) -> float:
+def vector_exp(x: float) -> float:
     scale, series = _exp_parts(710.0 if x > 710 else -707.0 if x < -707 else x)
     return 0.0 if x < -707 else scale * (2 + 2 * series)
 
@@ -113,13 +113,13 @@ def run_arithmetic(tape: np.ndarray, values: np.ndarray, r: np.ndarray, first: i
                 r[t, i] = r[a, i] / r[b, i]
         elif operation == EXP:
             for i in range(lanes):
-                r[t, i] = _exp(r[a, i])
+                r[t, i] = vector_exp(r[a, i])
         elif operation == TANH:
             for i in range(lanes):
                 r[t, i] = _tanh(r[a, i])
         elif operation == SECH_SQUARED:
             for i in range(lanes):
-                small = _exp(-2 * abs(r[a, i]))
+                small = vector_exp(-2 * abs(r[a, i]))
                 r[t, i] = 4 * small / ((1 + small) * (1 + small))
         elif operation <= SQRT and operation != POWER:
             for i in range(lanes):

@@ -12,7 +12,7 @@ from ...numerics.jit import kernel, summing_kernel
 from ...numerics.quadrature import NODES, POINTS, SMOOTH, WARY, add_if_resolved, smooth_step
 from .features import ROOT, STEEPNESS, merged
 from .groups import FARTHEST, REACH, TOLERANCE, Group, place_points
-from .instructions import LANES
+from .instructions import LANES, vector_exp
 from .tape import STATUS
 
 # Rows of an array of sums, which has a column per integrand.
@@ -27,7 +27,7 @@ _POINTS = _INDEX / _PER_UNIT[:, None] - REACH
 _WEIGHTS = np.exp(-np.minimum(_POINTS**2, 100) / 2) / (math.sqrt(2 * math.pi) * _PER_UNIT[:, None])
 _WAVES = np.array([np.cos(0.9 * np.pi * _INDEX), np.sin(0.9 * np.pi * _INDEX)])
 
-_EDGES = np.array([-REACH, -6, -3.5, -1.5, 0, 1.5, 3.5, 6, REACH])
+_EDGES = np.array([-REACH, -6, -3, 0, 3, 6, REACH])
 QUEUE = 2048
 _MOST_PANELS = 6000
 # A rule's state: the trapezoid's spacing and next point; the queue's ends, the panels in flight, and the two reaches.
@@ -123,15 +123,18 @@ def _take_panels(
         slot = (state[_HEAD] + panel) % QUEUE
         low, high, start, width = queue[slot, 0], queue[slot, 1], queue[slot, 2], queue[slot, 3]
         for k in range(sums.shape[1]):
-            row, size = group.outputs + k, 0.0
+            row, first, size, peak = group.outputs + k, np.uint64(NODES * panel), 0.0, sums[_PEAK, k]
+            source, difference, operand = np.uint64(tape[row, 0]), tape[row, 3], tape[row, 4]
             for i in range(NODES):
-                lane = NODES * panel + i
-                value = registers[tape[row, 0], lane]
-                term = values[panel, k, i] = value * weights[lane]
-                size, sums[_PEAK, k] = size + abs(term), max(sums[_PEAK, k], abs(value))
-                if tape[row, 3] and value != 0:
-                    lost = abs(term * registers[tape[row, 4], lane] / registers[tape[row, 3], lane])
+                value = registers[source, first + np.uint64(i)]
+                term = values[panel, k, i] = value * weights[first + np.uint64(i)]
+                size, peak = size + abs(term), max(peak, abs(value))
+            for i in range(NODES if difference else 0):
+                if values[panel, k, i] != 0:
+                    lane = NODES * panel + i
+                    lost = abs(values[panel, k, i] * registers[operand, lane] / registers[difference, lane])
                     noise[panel, k] = max(noise[panel, k], lost * width)
+            sums[_PEAK, k] = peak
             if not size < math.inf:
                 registers[STATUS, 0] += size == math.inf or width < 1e-4  # else the integrand itself is undefined
                 return False
@@ -219,10 +222,22 @@ def step_panels(
         return 0
 
     state[_PLACED] = min(waiting, LANES // NODES)
-    for lane in range(NODES * state[_PLACED]):
-        slot = (state[_HEAD] + lane // NODES) % QUEUE
-        low, high, share = queue[slot, 0], queue[slot, 1], queue[slot, 2] + queue[slot, 3] * POINTS[lane % NODES]
-        z, stretch = smooth_step(share, low, high) if unbounded else (low + (high - low) * share, high - low)
-        registers[group.variable, lane] = group.deviation * z
-        weights[lane] = stretch * math.exp(-0.5 * z * z) / math.sqrt(2 * math.pi)
+    _place_panels(registers[group.variable], group.deviation, unbounded, state, queue, weights)
     return NODES * state[_PLACED]
+
+
+@kernel
+def _place_panels(
+    variable: np.ndarray, deviation: float, unbounded: bool, state: np.ndarray, queue: np.ndarray, weights: np.ndarray
+) -> None:
+    for panel in range(state[_PLACED]):
+        slot, first = (state[_HEAD] + panel) % QUEUE, np.uint64(NODES * panel)
+        low, high, start, width = queue[slot, 0], queue[slot, 1], queue[slot, 2], queue[slot, 3]
+        for i in range(NODES):
+            share, lane = start + width * POINTS[i], first + np.uint64(i)
+            variable[lane], weights[lane] = (
+                smooth_step(share, low, high) if unbounded else (low + (high - low) * share, high - low)
+            )
+    for i in range(NODES * state[_PLACED]):
+        weights[i] *= vector_exp(-0.5 * variable[i] * variable[i]) * (1 / math.sqrt(2 * math.pi))
+        variable[i] *= deviation

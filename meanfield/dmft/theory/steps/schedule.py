@@ -8,11 +8,10 @@ import math
 
 import numpy as np
 
-from ....errors import ConvergenceError
+from ....errors import ConvergenceError, DivergenceError
 from ....numerics.jit import inlined, summing_kernel
 from ....numerics.loops import Loop, loop_around
 from ....validation import check_size
-from ...model import UnstableError
 from ..pairs import BIAS, TRAIN, VARIANCE
 from ..terms import TERMS, THERMAL_TEST, THERMAL_TRAIN, UNCERTAINTY
 from .training import Training
@@ -77,7 +76,7 @@ def _growth_on_spectrum(training: Training) -> float:
     sizes = _probe(training, Loop(z, 0 * z), most)[0]
     if not (sizes.max() <= most and sizes[-1] <= training.overshoot * (1 + 1e-9)):
         step = np.argmax(~(sizes <= min(most, sizes[-1] if sizes[-1] > 0 else most) * (1 - 1e-9))) + 1
-        raise UnstableError(
+        raise DivergenceError(
             f"the schedule in rate diverges by step {step}: the largest stable rate is {training.rate_limit:.9g}"
         )
     return max(float(sizes.max()), 1.0)
@@ -124,7 +123,7 @@ def _run(training: Training, contour: Loop, growth: float, with_bias: bool) -> n
         if (kept[:, 2] > 100 * _DEFECT * growth**2 * (start + kept[:, 0] + kept[:, 1])).any():
             return None
         if not sane[-1]:
-            raise UnstableError(
+            raise DivergenceError(
                 f"the schedule in rate diverges by step {part.start + len(kept)}, where noise has grown without "
                 "bound; use smaller rates" + (" or a larger batch" if training.batch_noise > 0 else "")
             )

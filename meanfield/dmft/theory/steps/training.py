@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ....errors import DivergenceError
 from ....models.optimizer import GradientDescent
-from ...model import Regression, UnstableError
+from ...model import Regression
 from ..nodes import DF, df_above_edge, real_nodes, upper_edge
 from ..problem import SHORTEST_TIME, Problem, clock_of, natural_problem, with_table_clear_of
 
@@ -49,7 +50,7 @@ def natural_training(model: Regression, optimizer: GradientDescent) -> Training:
     last = float(optimizer.rates[-1])
     if last >= limit and (optimizer.rates == last).all():
         with_batches = "; small batches need less" if batch < model.samples else ""
-        raise UnstableError(f"rate {last:g} is unstable: the largest stable rate is {limit:.9g}{with_batches}")
+        raise DivergenceError(f"rate {last:g} is unstable: the largest stable rate is {limit:.9g}{with_batches}")
     rates = np.minimum(optimizer.rates, 1e30 * limit) * clock
     training = Training(model, problem, rates, momentum, 1 / batch - 1 / model.samples, top, limit)
     if training.batch_noise > 0 and 0 < last < limit:
@@ -77,7 +78,7 @@ def _check_batch(training: Training, at_top: Problem, rate: float) -> None:
     for _ in range(45):
         middle = 0.5 * (low + high)
         low, high = (middle, high) if training.batch_noise * feedback(math.exp(middle)) < 1 else (low, middle)
-    raise UnstableError(
+    raise DivergenceError(
         f"batch is too small for rate {rate:g}: its noise feeds back {training.batch_noise * total:.4g} times "
         f"itself, and grows without bound. Use a batch above {1 / (1 / total + 1 / problem.samples):.6g} samples; "
         f"with this batch the largest stable rate is {math.exp(low):.9g}"
