@@ -58,8 +58,12 @@ class Matcher:
         for depth, (layer, teacher) in enumerate(zip(design.layers, self.teacher, strict=True), 1):
             weights, is_last = student[depth - 1][:, order] * carried, depth == len(student)
             # A second layer can be learned through its product with the first alone.
-            rows = (teacher @ self.teacher[0], student[1] @ student[0]) if is_last and self.has_product else None
-            scores = _unit_rows(rows[0] if rows else teacher) @ _unit_rows(rows[1] if rows else weights).T
+            if is_last and self.has_product:
+                # An even first layer leaves the signs of its rows free, so the product needs the matched ones.
+                product = weights @ matches[0].weights if design.layers[0].parity > 0 else student[1] @ student[0]
+                scores = _unit_rows(teacher @ self.teacher[0]) @ _unit_rows(product).T
+            else:
+                scores = _unit_rows(teacher) @ _unit_rows(weights).T
             if layer.parity < 0 and is_last:
                 signs = np.where(np.outer(design.readouts, self._readouts(parameters)) < 0, -1.0, 1.0)
             else:

@@ -153,4 +153,5 @@ class SimulatedNetwork(Simulated):
         failed = np.ravel(self.alpha)[~np.ravel(self.equilibrated)]
         listed = ", ".join(f"{alpha:g}" for alpha in failed[:5]) + ", …" * (len(failed) > 5)
         span = super().__repr__().partition(";")[0]
-        return f"{span}; {self.label}, {len(self.runs)} runs{f'; {plots.UNSETTLED} at alpha = {listed}' if listed else ''}>"
+        warning = f"; {plots.UNSETTLED} at alpha = {listed}" if listed else ""
+        return f"{span}; {self.label}, {len(self.runs)} run{'s' * (len(self.runs) > 1)}{warning}>"

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
@@ -19,6 +19,7 @@ def matcher_of(net, dim, seed=0):
 
 
 @settings(max_examples=20)
+@example(["h2", "tanh"], 0)
 @given(st.lists(st.sampled_from(["tanh", "h3", "h2", "h23"]), min_size=1, max_size=3), st.integers(0, 1000))
 def test_the_same_function_has_overlap_one(names, seed):
     instance, matcher = matcher_of(MLP(names, [0.5] * len(names), 0.1, "rademacher"), 12, seed)
