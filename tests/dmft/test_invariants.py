@@ -116,7 +116,8 @@ def test_flow_equilibrium_and_learning_curve_agree(model, ridge):
 
 @given(models(ridge=0.0))
 def test_no_ridge_is_the_limit_of_late_times(model):
-    assume(not model.samples == model.width == model.spectrum.modes)  # the limits do not commute there
+    # The limits do not commute at samples = width = modes, and beside that point no time is late enough.
+    assume(not np.allclose([model.samples, model.width], model.spectrum.modes, rtol=1e-5))
     late = solve(model, [1e40 * first_time(model), 1e50 * first_time(model), np.inf])
     if np.isinf(late.test_error[-1]):
         assert late.test_error[1] > 100 * late.test_error[0]

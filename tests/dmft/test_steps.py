@@ -33,8 +33,9 @@ def as_schedule(optimizer):
 def solve_if_stable(model, optimizer):
     try:
         return solve(model, optimizer)
-    except ValueError as error:
-        assume("batch" not in str(error))
+    except mf.DivergenceError as error:
+        # With momentum, rates that jump about can diverge although each is stable by itself.
+        assume("batch" not in str(error) and not (optimizer.momentum and np.ptp(optimizer.rates)))
         raise
 
 
