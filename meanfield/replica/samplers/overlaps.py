@@ -54,7 +54,8 @@ class Matcher:
     def match(self, parameters: np.ndarray) -> list[Match]:
         """Match layer by layer with the Hungarian method, allowing the sign changes that the activation does."""
         design, student = self.design, self._in_input_metric(self.network.matrices(parameters))
-        matches, order, carried = [], np.arange(design.sizes[0]), np.ones(design.sizes[0])
+        matches: list[Match] = []
+        order, carried = np.arange(design.sizes[0]), np.ones(design.sizes[0])
         for depth, (layer, teacher) in enumerate(zip(design.layers, self.teacher, strict=True), 1):
             weights, is_last = student[depth - 1][:, order] * carried, depth == len(student)
             # A second layer can be learned through its product with the first alone.
