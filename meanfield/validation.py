@@ -75,7 +75,10 @@ def as_real_array(name: str, values: ArrayLike, ndims: tuple[int, ...]) -> np.nd
     except ValueError as error:
         raise ValueError(f"{name} must be a rectangular array of numbers") from error
     if array.dtype == object and all(issubclass(kind, numbers.Real | np.bool_) for kind in set(map(type, array.flat))):
-        array = array.astype(float)  # such as a data frame with columns of several types
+        try:
+            array = array.astype(float)  # such as a data frame with columns of several types
+        except OverflowError:
+            raise ValueError(f"{name} must lie within the range of floats") from None
     if array.dtype.kind not in "fiub":
         raise TypeError(f"{name} must be a dense array of real numbers, got {type(values).__name__} of {array.dtype}")
     if array.ndim not in ndims:
