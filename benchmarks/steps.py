@@ -23,6 +23,8 @@ def optimizer(steps, momentum, rate, cosine=False):
 
 
 def solvers():
+    for cosine in (False, True):  # loads the kernels
+        mf.dmft.solve(MODEL, optimizer(10, 0.0, 0.5, cosine))
     for steps, target in ((1000, 0.01), (10_000, 0.3), (100_000, 10)):
         for momentum, rate in ((0.0, 0.5), (0.9, 0.1), (0.9, 3.0)):
             for cosine in (False, True):

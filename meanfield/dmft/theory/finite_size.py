@@ -18,6 +18,7 @@ from .equilibrium import at_ridge
 from .flow import batches, moving, solve_contours, solve_doubled
 from .modes import COUNT, EIGENVALUE, POWER
 from .nodes import FREE_SAMPLES, KAPPA, KAPPA_SLOPE, RHO, real_nodes, spectral_gap
+from .pairs import VARIANCE
 from .problem import Problem
 from .terms import RELATIVE_ERROR, TERMS, THERMAL_TEST, UNCERTAINTY, add_up
 
@@ -69,6 +70,8 @@ def equilibrium_correction(problem: Problem) -> np.ndarray:
             return np.concatenate([part.real.reshape(-1, 1) for part in _transforms(problem, node, node)])
 
     terms = at_ridge(problem, np.array([problem.ridge]), at)[:, 0]
+    if problem.ridge == 0 and problem.samples == problem.modes and problem.target_power > 0:
+        terms[VARIANCE] = np.inf  # the expansion fails here, whatever rounding makes of it
     return np.append(terms, _RELATIVE_ERROR * np.abs(terms).sum(where=np.isfinite(terms)))
 
 
