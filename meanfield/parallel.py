@@ -49,13 +49,14 @@ class Job:
         total, left = sum(map(_size, pieces)), sum(map(_size, missing))
         # One tuple holds the arguments. Dask would move a large bare one to a single worker, and lose it with that.
         calls = (joblib.delayed(_run_piece)((self.task, self.shared, self.seed, *one)) for one in missing.items())
+        batch_size = 1 if isinstance(next(iter(missing)), range) else "auto"  # runs come in pieces of a good size
         with ExitStack() as stack:
             bar = stack.enter_context(
                 tqdm(total=total, initial=total - left, unit=unit, delay=QUIET_SECONDS, leave=False)
             )
             append = stack.enter_context(self.journal.appending(self.seed)) if self.journal else None
             stack.enter_context(one_blas_thread())
-            results = joblib.Parallel(self.n_jobs, return_as="generator_unordered")(calls)
+            results = joblib.Parallel(self.n_jobs, batch_size=batch_size, return_as="generator_unordered")(calls)
             for key, value in stack.enter_context(closing(results)):
                 if append and not isinstance(value, Failure):
                     append((key, value))

@@ -3,7 +3,7 @@
 import inspect
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Mapping, Set, Sized
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -118,6 +118,8 @@ def _is_axis(given: Any) -> bool:
 def _values(name: str, given: Iterable[Any]) -> list[Any]:
     if isinstance(given, Set):
         raise TypeError(f"{name} must have an order, but is a set; pass sorted({name})")
+    if isinstance(given, Sized):
+        check_size(f"the length of {name}", len(given), MOST_CELLS)
     given = given.values() if isinstance(given, Mapping) else np.asarray(given) if hasattr(given, "dtype") else given
     values = list(itertools.islice(given, MOST_CELLS + 1))
     if not values:
