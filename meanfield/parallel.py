@@ -9,15 +9,15 @@ from typing import Any
 import cloudpickle
 import joblib
 import numpy as np
-from tqdm import tqdm
 
 from .files import PathLike
 from .journal import Journal
 from .numerics.blas import one_blas_thread
+from .progress import progress_bar
 
 Arrays = dict[str, np.ndarray]
+Size = Callable[[Any], int]
 Seed = int | np.random.Generator | np.random.SeedSequence | None
-QUIET_SECONDS = 2.0
 
 
 class Failure(str):
@@ -30,15 +30,19 @@ class Job:
     def __init__(
         self, task: Callable[..., Any], shared: tuple[Any, ...], rng: Seed, n_jobs: int | None, cache: PathLike | None
     ) -> None:
-        if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
-            raise ValueError(f"n_jobs must be a non-zero whole number or None, got {n_jobs!r}")
-        self.task, self.shared, self.n_jobs, self.seed = task, shared, n_jobs, draw_seed(rng)
+        self.task, self.shared, self.n_jobs, self.seed = task, shared, check_jobs(n_jobs), draw_seed(rng)
         self.journal = None if cache is None else Journal(cache, (task, shared))
         if self.journal and rng is None:
             self.seed = self.journal.first_seed(self.seed)
 
-    def run(self, pieces: Mapping[Any, Any], collect: Callable[[Any, Any], None], unit: str) -> None:
-        """Call ``collect(key, value)`` once for each of the pieces, in any order. A range counts as its length."""
+    def run(
+        self, pieces: Mapping[Any, Any], collect: Callable[[Any, Any], None], unit: str, size: Size | None = None
+    ) -> None:
+        """Call ``collect(key, value)`` once for each of the pieces, in any order.
+
+        Pieces that were cut to a good size come with ``size(key)``, their number of units. Others count as one unit,
+        and joblib groups them.
+        """
         missing = dict(pieces)
         for key, value in self.journal.read(self.seed) if self.journal else ():
             if key in missing:
@@ -46,14 +50,12 @@ class Job:
                 collect(key, value)
         if not missing:
             return
-        total, left = sum(map(_size, pieces)), sum(map(_size, missing))
+        batch_size, size = (1, size) if size else ("auto", lambda _: 1)
+        total, left = sum(map(size, pieces)), sum(map(size, missing))
         # One tuple holds the arguments. Dask would move a large bare one to a single worker, and lose it with that.
         calls = (joblib.delayed(_run_piece)((self.task, self.shared, self.seed, *one)) for one in missing.items())
-        batch_size = 1 if isinstance(next(iter(missing)), range) else "auto"  # runs come in pieces of a good size
         with ExitStack() as stack:
-            bar = stack.enter_context(
-                tqdm(total=total, initial=total - left, unit=unit, delay=QUIET_SECONDS, leave=False)
-            )
+            bar = stack.enter_context(progress_bar(total, unit, total - left))
             append = stack.enter_context(self.journal.appending(self.seed)) if self.journal else None
             stack.enter_context(one_blas_thread())
             results = joblib.Parallel(self.n_jobs, batch_size=batch_size, return_as="generator_unordered")(calls)
@@ -61,7 +63,7 @@ class Job:
                 if append and not isinstance(value, Failure):
                     append((key, value))
                 collect(key, value)
-                bar.update(_size(key))
+                bar.update(size(key))
 
 
 def run_ensemble(
@@ -85,8 +87,13 @@ def run_ensemble(
             joined[name][piece.start : piece.stop] = array
 
     job = Job(_measure_runs, (measure, arguments), rng, n_jobs, cache)
-    job.run({piece: piece for piece in pieces}, collect, "run")
+    job.run({piece: piece for piece in pieces}, collect, "run", len)
     return joined, job.seed
+
+
+def stack_runs(records: Sequence[Arrays]) -> Arrays:
+    """Join the arrays of single runs, with runs first."""
+    return {name: np.stack([record[name] for record in records]) for name in records[0]}
 
 
 def split_runs(runs: int, size: int) -> list[range]:
@@ -111,8 +118,11 @@ def draw_seed(rng: Seed) -> int:
     return int.from_bytes(np.random.default_rng(rng).bytes(16))
 
 
-def _size(key: Hashable) -> int:
-    return len(key) if isinstance(key, range) else 1
+def check_jobs(n_jobs: int | None) -> int | None:
+    """Return a number of workers in joblib's sense."""
+    if n_jobs is not None and (not isinstance(n_jobs, numbers.Integral) or n_jobs == 0):
+        raise ValueError(f"n_jobs must be a non-zero whole number or None, got {n_jobs!r}")
+    return n_jobs
 
 
 def _measure_runs(measure: Callable[..., Arrays], arguments: tuple[Any, ...], seed: int, piece: range) -> Arrays:

@@ -2,6 +2,7 @@
 
 import math
 import numbers
+import sys
 from collections.abc import Collection
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 T = TypeVar("T")
+_ROWS_AT_ONCE = 256
 
 
 def check_number(name: str, value: Any, *, positive: bool = False, infinite: bool = False) -> float:
@@ -25,6 +27,14 @@ def check_number(name: str, value: Any, *, positive: bool = False, infinite: boo
         raise ValueError(f"{name} must be {'positive' if positive else 'zero or positive'}, got {number:g}")
     if number == math.inf and not infinite:
         raise ValueError(f"{name} must be finite, got inf")
+    return number
+
+
+def check_between(name: str, value: Any, low: float, high: float) -> float:
+    """Return a real number from `low`, which is positive, to `high`."""
+    number = check_number(name, value, positive=True)
+    if not low <= number <= high:
+        raise ValueError(f"{name} must be between {low:g} and {high:g}, got {number:g}")
     return number
 
 
@@ -57,13 +67,25 @@ def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     return value
 
 
+def check_keep(keep: Any, choices: Collection[str]) -> tuple[str, ...]:
+    """Return the names in a ``keep`` argument, in the order of `choices`."""
+    names = [keep] if isinstance(keep, str) else keep
+    if not isinstance(names, Collection):
+        raise TypeError(f"keep must be a name or a collection of names, got {type(keep).__name__}")
+    chosen = {check_choice("each name in keep", name, choices) for name in names}
+    return tuple(name for name in choices if name in chosen)
+
+
 def check_type(name: str, value: Any, kind: type[T]) -> T:
     """Return an instance of `kind`."""
     if not isinstance(value, kind):
-        raise TypeError(
-            f"{name} must be {'an' if kind.__name__ == 'MLP' else 'a'} {kind.__name__}, got {type(value).__name__}"
-        )
+        raise TypeError(f"{name} must be of type {kind.__name__}, got {type(value).__name__}")
     return value
+
+
+def is_expression(value: Any) -> bool:
+    """Return whether a value is a SymPy expression, without importing SymPy."""
+    return "sympy" in sys.modules and isinstance(value, sys.modules["sympy"].Expr)
 
 
 def as_real_array(name: str, values: ArrayLike, ndims: tuple[int, ...]) -> np.ndarray:
@@ -101,6 +123,32 @@ def check_finite(name: str, array: np.ndarray) -> np.ndarray:
     copy = np.array(array, dtype=float, order="C")
     check_entries(name, copy, np.isfinite(copy), "finite")
     return copy
+
+
+def as_square_matrix(name: str, values: ArrayLike, most_rows: int) -> np.ndarray:
+    """Like `as_real_array`, for a square matrix."""
+    matrix = as_real_array(name, values, (2,))
+    if matrix.shape[0] != matrix.shape[1]:
+        raise ValueError(f"{name} must be square, got shape {matrix.shape}")
+    check_size(f"the number of rows of {name}", len(matrix), most_rows)
+    return matrix
+
+
+def symmetrized(name: str, matrix: np.ndarray, tolerance: float) -> np.ndarray:
+    """Return the mean of a matrix and its transpose, which may differ by `tolerance`."""
+    mean = np.empty_like(matrix)
+    for first in range(0, len(matrix), _ROWS_AT_ONCE):
+        rows = slice(first, first + _ROWS_AT_ONCE)
+        gaps = np.abs(matrix[rows] - matrix[:, rows].T)
+        i, j = np.unravel_index(gaps.argmax(), gaps.shape)
+        if gaps[i, j] > tolerance:
+            i += first
+            raise ValueError(
+                f"{name} must be symmetric, but {name}[{i}, {j}] is {matrix[i, j]:g} "
+                f"and {name}[{j}, {i}] is {matrix[j, i]:g}"
+            )
+        mean[rows] = (matrix[rows] + matrix[:, rows].T) / 2
+    return mean
 
 
 def check_axis(name: str, values: ArrayLike, *, most: int, positive: bool = False) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import sympy
 import xarray
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 import meanfield as mf
 
@@ -86,3 +86,48 @@ def test_result_prints_plots_and_survives_saving(kind, monkeypatch):
     with pytest.raises(OSError, match="No space"):
         result.save("result.nc")
     assert Path("result.nc").read_bytes() == before and len(list(Path().iterdir())) == 2
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        kind
+        for kind in RESULTS
+        if kind not in ("order parameters", "solution", "density", "association", "two components", "task", "history")
+    ],
+)
+def test_curves_take_a_label_and_a_color(kind):
+    ax = RESULTS[kind]().plot(label="mine", c="purple")
+    assert any(label.startswith("mine") for label in ax.get_legend_handles_labels()[1])
+    assert ax.lines[0].get_color() == "purple"
+
+
+@pytest.mark.parametrize("kind", ["descent", "simulated descent"])
+def test_linear_axes_start_at_zero(kind):
+    assert RESULTS[kind]().plot().lines[0].get_xdata()[0] == 0
+
+
+@pytest.mark.parametrize(
+    "name, stored",
+    [("β", "beta"), ("Λ₁", "Lambda1"), ("λ_q", "lambda_q"), ("α", "alpha_"), ("熵", "u71b5"), ("é", "é")]
+    + [(name, name) for name in ("potential", "residual", "stable", "branch", "point")],
+)
+def test_no_name_of_a_symbol_costs_a_column(name, stored):
+    unknown, alpha = sympy.Symbol(name), sympy.Symbol("alpha")
+    equations = mf.Equations.from_potential(unknown**2 / 2 - alpha * unknown, {unknown: "min"})
+    equations.branches(alpha, (1, 2), [{unknown: 1}]).save("diagram.nc")
+    saved = xarray.load_dataset("diagram.nc")
+    assert len(saved.variables) == 5 and saved[stored].attrs.get("long_name", stored) == name
+    assert_allclose(saved[stored], saved["alpha"])
+    assert_allclose(saved["result_potential" if name == "potential" else "potential"], -(saved["alpha"] ** 2) / 2)
+    equations.solve({unknown: 1}, alpha=3).save("solution.nc")
+    assert_allclose(sorted(map(float, xarray.load_dataset("solution.nc").values())), [-4.5, 0, 3], atol=1e-12)
+
+
+@pytest.mark.parametrize("field", ["Q_squared", "R2"])
+def test_overlaps_can_be_compared(field):
+    theory, simulation = RESULTS["network"](), RESULTS["sampled network"]()
+    both = mf.compare(theory, simulation, field)
+    assert_array_equal(both.theory, theory.overlaps[field])
+    assert_array_equal(both.simulation, simulation.overlaps[field])
+    assert_array_equal(both.simulation_stderr, simulation.overlaps_stderr[field])

@@ -6,17 +6,17 @@ from ..lazy import lazy_names
 
 if TYPE_CHECKING:
     from .estimator.classifier import DecoupledClassifier as DecoupledClassifier
-    from .model import Mixture as Mixture
-    from .model import TeacherStudent as TeacherStudent
     from .simulation.ensemble import simulate as simulate
     from .symbolic import Head as Head
+    from .tasks.mixture import Mixture as Mixture
+    from .tasks.teacher import TeacherStudent as TeacherStudent
     from .theory.curves import solve as solve
 
 _HOMES = {
     "DecoupledClassifier": ".estimator.classifier",
     "Head": ".symbolic",
-    "Mixture": ".model",
-    "TeacherStudent": ".model",
+    "Mixture": ".tasks.mixture",
+    "TeacherStudent": ".tasks.teacher",
     "simulate": ".simulation.ensemble",
     "solve": ".theory.curves",
 }

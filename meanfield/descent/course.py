@@ -1,21 +1,15 @@
-"""A task with its optimizer: the checks, step sizes and divergence rule that the theory and the simulator share."""
+"""A task with its optimizer, checked once for the theory and the simulator."""
 
-import math
-from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
-from ..errors import DivergenceError
 from ..models.optimizer import GradientDescent
-from ..parallel import QUIET_SECONDS
-from ..validation import check_choice, check_flag, check_type
-from .model import Geometry, Task
+from ..validation import check_flag, check_keep, check_type
 from .response import KERNELS
+from .tasks.base import Geometry, Task
 
 MOST_STORED_VALUES = 200_000_000
-_MOST_LOSS_GROWTH, _MOST_NORM_GROWTH = 1e6, 1e12
 
 
 class Course(NamedTuple):
@@ -64,15 +58,14 @@ def sample_count(task: Task, dim: int) -> int:
     return round(min(task.alpha * dim, 1e18))
 
 
-def check_keep(keep: Any, course: Course) -> tuple[str, ...]:
+def kept_functions(keep: Any, course: Course) -> tuple[str, ...]:
     """Return the names of the functions of two times that were asked for."""
-    names = [keep] if isinstance(keep, str) else check_type("keep", keep, Collection)  # type: ignore[type-abstract]
-    chosen = {check_choice("each name in keep", name, ("correlation", *KERNELS)) for name in names}
-    if chosen & set(KERNELS):
+    chosen = check_keep(keep, ("correlation", *KERNELS))
+    if set(chosen) & set(KERNELS):
         if course.decoupled:
             raise ValueError("keep can hold 'memory' and 'response' only for plain descent: decoupled descent has none")
         course.task.objective().require_curvature("the memory or response kernel")
-    return tuple(sorted(chosen))
+    return chosen
 
 
 def stored_values(course: Course, geometry: Geometry, keep: tuple[str, ...]) -> int:
@@ -80,36 +73,3 @@ def stored_values(course: Course, geometry: Geometry, keep: tuple[str, ...]) -> 
     times, units = course.steps + 1, course.task.units
     per_unit = len(geometry.means) + len(geometry.start) + units * (1 + times * len(set(keep) - {"certificate"}))
     return times * (6 + len(course.task.head_start) + units * per_unit)
-
-
-def progress(count: int, unit: str) -> Iterable[int]:
-    """Count, with a bar if it takes long."""
-    return tqdm(range(count), unit=unit, delay=QUIET_SECONDS, leave=False)
-
-
-class Watch:
-    """Raises when the loss or the weights have grown out of all proportion to their start. NaN counts as growth."""
-
-    def __init__(self) -> None:
-        self._most_loss = self._most_norm = math.inf
-
-    def weights(self, step: int, norm: float) -> None:
-        """Check |W|², before anything is computed from W."""
-        if step == 0:
-            self._most_norm = _MOST_NORM_GROWTH * (1 + norm)
-        if not norm <= self._most_norm:
-            raise _diverged(step, "|W|²", norm)
-
-    def loss(self, step: int, loss: float) -> None:
-        """Check the training loss."""
-        if step == 0:
-            if not math.isfinite(loss):
-                raise ValueError(f"loss and head must be finite for every real field, but the loss at step 0 is {loss}")
-            self._most_loss = _MOST_LOSS_GROWTH * (1 + abs(loss))
-            self._most_norm *= 1 + abs(loss)
-        if not abs(loss) <= self._most_loss:
-            raise _diverged(step, "the loss", loss)
-
-
-def _diverged(step: int, name: str, value: float) -> DivergenceError:
-    return DivergenceError(f"training diverged at step {step}: {name} is {value:.3g}. Lower the rate, or raise ridge")

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from ..errors import ConvergenceError
+from ..numerics.slices import blocks
 from .boundary import Lines
-from .model import Clusters, Geometry, Task
 from .objective import Objective, Smoothness
+from .tasks.base import Clusters, Geometry, Task
 
 _REACH, _PLANE_REACH = 7.5, 6.5
 """In standard deviations."""
@@ -55,7 +56,7 @@ def fresh_scores(task: Task, geometry: Geometry, path: Trajectory, rng: np.rando
     z, weights = _random_rule(objective, task.units, roots.max(), len(clusters.labels), rng)
     loss, error, labels = np.empty(len(roots)), np.empty(len(roots)), clusters.labels[:, None]
     by_lines = objective.classifies and task.units <= 2
-    for part in _chunks(len(roots), len(labels) * len(weights)):
+    for part in blocks(len(roots), _CHUNK / (len(labels) * len(weights))):
         output = _outputs(objective, centers[part], roots[part], path.head[part], z)
         loss[part] = objective.value(output, labels) @ weights @ clusters.probabilities
         if not by_lines:
@@ -109,11 +110,6 @@ def _gaussians(clusters: Clusters, path: Trajectory) -> tuple[np.ndarray, np.nda
     return clusters.means @ path.signal, (axes * np.sqrt(np.maximum(variances, 0.0))[:, None]) @ axes.mT
 
 
-def _chunks(times: int, size: int) -> list[slice]:
-    length = max(_CHUNK // size, 1)
-    return [slice(start, start + length) for start in range(0, times, length)]
-
-
 def _outputs(
     objective: Objective, centers: np.ndarray, roots: np.ndarray, head: np.ndarray, z: np.ndarray
 ) -> np.ndarray:
@@ -139,7 +135,7 @@ def misclassified(
     directions = np.ones((1, 1)) if roots.shape[1] == 1 else np.array([np.cos(angles), np.sin(angles)])
     radii = np.sinh(np.linspace(-1, 1, nodes) * math.asinh(_PLANE_REACH))
     error = np.empty(len(roots))
-    for part in _chunks(len(roots), len(clusters.labels) * directions.shape[1] * nodes):
+    for part in blocks(len(roots), _CHUNK / (len(clusters.labels) * directions.shape[1] * nodes)):
         shape = (len(roots[part]), len(clusters.labels), directions.shape[1])
         t, c, line = np.indices(shape).reshape(3, -1)
         steps = (roots[part] @ directions)[t, :, line]

@@ -1,7 +1,7 @@
 """What the theory and the simulator of data reuse return."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -59,20 +59,19 @@ class Training(Result):
     memory_stderr: np.ndarray | None = None
     response_stderr: np.ndarray | None = None
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the test and train loss against the step, and return the axes."""
         ax = plots.axes_or_new(ax)
-        for name, color in (("test_loss", "C0"), ("train_loss", "C1"), ("certified_loss", "C2")):
+        for name in ("test_loss", "train_loss", "certified_loss"):
             if getattr(self, name, None) is not None:
-                self._draw(ax, name, color)
+                self._draw(ax, name, style)
         ax.set(xlabel="step", ylabel="loss")
         ax.locator_params(axis="x", integer=True)
         ax.legend(frameon=False)
         return ax
 
-    def _draw(self, ax: "Axes", name: str, color: str) -> None:
-        style = "--" if name == "train_loss" else "-"
-        ax.plot(self.times, getattr(self, name), style, color=color, label=plots.label_of(name))
+    def _draw(self, ax: "Axes", name: str, style: plots.Style) -> None:
+        plots.draw_line(ax, self.times, getattr(self, name), from_zero=True, **plots.predicted(name, style))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -99,8 +98,7 @@ class SimulatedTraining(Training, Simulated):
     certified_loss_stderr: np.ndarray | None = None
     certified_error_stderr: np.ndarray | None = None
 
-    def _draw(self, ax: "Axes", name: str, color: str) -> None:
+    def _draw(self, ax: "Axes", name: str, style: plots.Style) -> None:
         shown = slice(None, None, -(-len(self.times) // _MOST_MARKERS))
         values, stderr = getattr(self, name)[shown], getattr(self, f"{name}_stderr")[shown]
-        label = f"{plots.label_of(name)}, simulated"
-        plots.draw_points(ax, self.times[shown], values, stderr, color=color, label=label)
+        plots.draw_points(ax, self.times[shown], values, stderr, from_zero=True, **plots.simulated(name, style))

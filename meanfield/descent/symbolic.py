@@ -1,16 +1,15 @@
 """Losses and heads from SymPy expressions. SymPy is imported only once the caller has made such an expression."""
 
 import numbers
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ..validation import check_finite, check_type
+from ..validation import check_finite, check_type, is_expression
 from .objective import Derivatives, Piece, Smoothness
 
 _PROBED = np.sinh(np.linspace(-6.9, 7.0, 2000))
@@ -25,7 +24,7 @@ class Head:
     output : SymPy expression
     fields : sequence of SymPy symbols
         One for each hidden unit, in the order of the columns of ``init``.
-    parameters : dict
+    parameters : dict or None
         Maps every other symbol to its initial value.
 
     Examples
@@ -39,7 +38,7 @@ class Head:
 
     output: Any
     fields: Sequence[Any]
-    parameters: Mapping[Any, float] = field(default_factory=dict)
+    parameters: Mapping[Any, float] = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
         if not is_expression(self.output):
@@ -49,7 +48,9 @@ class Head:
         fields = (self.fields,) if isinstance(self.fields, sympy.Symbol) else self.fields
         if not isinstance(fields, list | tuple):
             raise TypeError(f"fields must be a list of SymPy symbols, got {type(fields).__name__}")
-        parameters = dict(check_type("parameters", self.parameters, Mapping))  # type: ignore[type-abstract]
+        if not isinstance(self.parameters, Mapping | None):
+            raise TypeError(f"parameters must be a dict from symbols to numbers, got {type(self.parameters).__name__}")
+        parameters = dict(self.parameters or {})
         symbols = [check_type("each field and parameter", one, sympy.Symbol) for one in (*fields, *parameters)]
         if not fields or len(set(symbols)) < len(symbols):
             raise ValueError("fields must hold at least one symbol, and fields and parameters must all differ")
@@ -68,11 +69,6 @@ class Head:
         """Return what a saved result records."""
         parameters = {str(symbol): value for symbol, value in self.parameters.items()}
         return {"output": str(self.output), "fields": list(map(str, self.fields)), "parameters": parameters}
-
-
-def is_expression(value: Any) -> bool:
-    """Return whether a value is a SymPy expression, without importing SymPy."""
-    return "sympy" in sys.modules and isinstance(value, sys.modules["sympy"].Expr)
 
 
 @lru_cache(maxsize=64)

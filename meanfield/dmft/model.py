@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..models.optimizer import GradientDescent
 from ..models.spectrum import Spectrum
-from ..validation import check_axis, check_choice, check_number, check_size, check_type
+from ..validation import check_axis, check_between, check_choice, check_number, check_size, check_type
 
 MOST_TIMES = 1_000_000
 MOST_MATRIX_TIMES = 3_000
@@ -62,8 +62,8 @@ class Regression:
             vars(self)[name] = check_number(name, getattr(self, name))
         for name in ("samples", "width"):
             size = vars(self)[name] = check_number(name, getattr(self, name), positive=True, infinite=True)
-            if size < SMALLEST_SIZE or LARGEST_SIZE < size < math.inf:
-                raise ValueError(f"{name} must lie between {SMALLEST_SIZE:g} and {LARGEST_SIZE:g}, got {size:g}")
+            if size < math.inf:
+                check_between(name, size, SMALLEST_SIZE, LARGEST_SIZE)
         if self.samples > self.spectrum.rows:
             raise ValueError(
                 f"samples must not exceed the {self.spectrum.rows} rows on which the spectrum was measured, "

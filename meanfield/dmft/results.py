@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
@@ -33,15 +33,15 @@ class Errors(Result):
     mean_predictor_error: np.ndarray
     """The test error of the thermal average: the Bayes predictor at t = inf."""
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the test and train error, and return the axes."""
         ax = plots.axes_or_new(ax)
-        for name, color in (("test_error", "C0"), ("train_error", "C1")):
-            self._draw(ax, name, color)
+        for name in ("test_error", "train_error"):
+            self._draw(ax, name, style)
         return plots.finish_log_axes(ax, self.axis_label, "mean squared error")
 
-    def _draw(self, ax: "Axes", name: str, color: str) -> None:
-        plots.draw_line(ax, getattr(self, self.axis), getattr(self, name), color=color, label=plots.label_of(name))
+    def _draw(self, ax: "Axes", name: str, style: plots.Style) -> None:
+        plots.draw_line(ax, getattr(self, self.axis), getattr(self, name), **plots.predicted(name, style))
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -96,9 +96,11 @@ class OrderParameters(Result):
     mode_means: np.ndarray
     """⟨v_i(t)⟩ for the teacher +√(power/η), indexed [t, i] in the order of the spectrum's arrays."""
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the correlation, and return the axes."""
-        return plots.draw_matrix(plots.axes_or_new(ax), self.times, self.correlation, self.axis_label, "correlation")
+        return plots.draw_matrix(
+            plots.axes_or_new(ax), self.times, self.correlation, self.axis_label, "correlation", **style
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -127,6 +129,6 @@ class SimulatedCurve(Errors, Simulated):
     mode_means: np.ndarray | None = None
     mode_means_stderr: np.ndarray | None = None
 
-    def _draw(self, ax: "Axes", name: str, color: str) -> None:
+    def _draw(self, ax: "Axes", name: str, style: plots.Style) -> None:
         values, stderr = getattr(self, name), getattr(self, f"{name}_stderr")
-        plots.draw_points(ax, self.times, values, stderr, color=color, label=f"{plots.label_of(name)}, simulated")
+        plots.draw_points(ax, self.times, values, stderr, **plots.simulated(name, style))

@@ -114,7 +114,7 @@ class Equations:
     def branches(
         self,
         parameter: sympy.Symbol | str,
-        limits: tuple[float, float],
+        parameter_range: tuple[float, float],
         /,
         starts: Sequence[Start],
         **parameters: float,
@@ -128,7 +128,7 @@ class Equations:
         Parameters
         ----------
         parameter : sympy.Symbol or str
-        limits : (float, float)
+        parameter_range : (float, float)
         starts : list of dicts from each unknown to a number
             Each is tried across the range. A branch that none reaches, and that touches no other, is not found.
         **parameters : float
@@ -147,7 +147,9 @@ class Equations:
         """
         from .diagram import draw_up
 
-        return draw_up(self._system, parameter, limits, [starts] if isinstance(starts, Mapping) else starts, parameters)
+        return draw_up(
+            self._system, parameter, parameter_range, [starts] if isinstance(starts, Mapping) else starts, parameters
+        )
 
     def __repr__(self) -> str:
         names, size = self._system.names, self._system.size

@@ -33,11 +33,13 @@ class FixedPoint(Storable):
     residuals: np.ndarray
     """The residual of each call; inf where the update was undefined."""
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the residual of each call, and return the axes."""
         ax = plots.axes_or_new(ax)
-        plots.draw_line(ax, 1 + np.arange(self.iterations), self.residuals, marker="o", label="residual")
-        return plots.finish_log_axes(ax, "call", "residual")
+        plots.draw_line(
+            ax, 1 + np.arange(self.iterations), self.residuals, **plots.styled(style, marker="o", label="residual")
+        )
+        return plots.finish_log_axes(ax, "call", "residual", most_decades=20)
 
     def variables(self) -> storage.Variables:
         x = np.asarray(self.x)

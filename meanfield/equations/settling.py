@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from ..numerics.jit import inlined, kernel
+from ..numerics.vectors import copy
 from .compiler.instructions import LANES
 from .compiler.machine import evaluate
 
@@ -114,12 +115,6 @@ def _is_predicted(
     return _largest(work[_DEFECT], n) <= 0.5 * _largest(work[_STEP], n)
 
 
-@kernel
-def _copy(source: np.ndarray, target: np.ndarray, n: int) -> None:
-    for i in range(n):
-        target[i] = source[i]
-
-
 @inlined
 def settle_stepwise(
     tape: np.ndarray, register_count: int, values: np.ndarray, n: int, here: np.ndarray, follow_flow: bool, effort: int
@@ -132,7 +127,7 @@ def settle_stepwise(
     registers, there = np.empty((register_count, LANES)), np.empty(len(here))
     work, matrix = np.empty((6, n)), np.empty((n, n + 1))
     step, newton, point, units = work[_STEP], work[_NEWTON], work[_POINT], work[_UNIT]
-    _copy(values, point, n)
+    copy(values, point)
     evaluate(tape, values, registers, here)
     outcome = STUCK if _is_valid(here, n) else BAD_START
     start_size = min(_largest(point, n), LARGEST_UNIT) if _largest(point, n) > 0 else 1.0
@@ -192,8 +187,8 @@ def settle_stepwise(
         if not accepted:
             break
         noise = max(_largest(here, n), _largest(there, n))
-        _copy(values, point, n)
-        _copy(there, here, len(here))
+        copy(values, point)
+        copy(there, here)
         damping, steps = damping / 4, steps + 1
 
     # Steps only approach a root at 0, and at a bifurcation rounding hides it long before. It is taken if it is as
@@ -219,9 +214,9 @@ def settle_stepwise(
             and _is_each_settled(there, newton, values[:n], units, 0.0)
         ):
             outcome, size = SOLVED, _largest(newton, n)
-            _copy(values, point, n)
-            _copy(there, here, len(here))
-    _copy(point, values, n)
+            copy(values, point)
+            copy(there, here)
+    copy(point, values)
     return outcome, steps, size
 
 

@@ -65,20 +65,17 @@ class Solution(Storable):
         """Return the value of an expression here. `more` gives values to symbols that the equations lack."""
         return self.model.value_of(expression, self._inputs(), more)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the unknowns as bars, and return the axes."""
         ax = plots.axes_or_new(ax)
-        ax.bar(self.model.names[: self.model.size], list(self.unknowns.values()))
+        ax.bar(self.model.names[: self.model.size], list(self.unknowns.values()), **style)
         return ax
 
     def variables(self) -> storage.Variables:
-        fields: dict[str, Any] = {str(one): value for one, value in self.unknowns.items()}
-        fields = (
-            {"residual": self.residual}
-            | ({} if self.model.potential is None else {"potential": self.potential})
-            | fields
-        )
-        return {name: ((), np.array(value)) for name, value in fields.items()}
+        unknowns = {str(one): value for one, value in self.unknowns.items()}
+        own = {"residual": self.residual, "potential": self.potential}
+        fields = {storage.free_name(name, unknowns): value for name, value in own.items() if value is not None}
+        return {name: ((), np.array(value)) for name, value in (fields | unknowns).items()}
 
     def settings(self) -> dict[str, Any]:
         parameters = {name: self[name] for name in self.model.parameter_names}

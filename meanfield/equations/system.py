@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
-from sympy.core.relational import Relational
 
 from ..errors import ConvergenceError
+from ..numerics.jit import uncompiled
 from ..validation import check_size
+from .arguments import inequalities_in, numbers_for
 from .compiler.program import Program
 from .compiler.translation import Translator
 from .means import as_expression
@@ -40,7 +41,7 @@ class System:
         check_size("the number of unknowns", len(rules), MOST_UNKNOWNS)
         self.rules, self.potential, self.maximized = rules, potential, list(maximized)
         self.unknowns, self.size = list(rules), len(rules)
-        self.where = _inequalities(where)
+        self.where = inequalities_in(where)
         parts = [*rules.values(), *self.where, *([] if potential is None else [potential])]
         self.parameters = sorted(set().union(*(part.free_symbols for part in parts)) - set(rules), key=str)
         self.inputs = self.unknowns + self.parameters
@@ -105,7 +106,7 @@ class System:
         if not program.is_nested:
             return Found(*settle(*arguments), inputs, outputs)
         with np.errstate(all="ignore"):  # nested means are slow, and Python between them lets Ctrl-C through
-            outcome, steps, error = settle_stepwise.py_func(*arguments)  # type: ignore[attr-defined]
+            outcome, steps, error = uncompiled(settle_stepwise)(*arguments)
         return Found(outcome, steps, float(error), inputs, outputs)
 
     def solve(self, values: Sequence[float]) -> Found:
@@ -203,39 +204,3 @@ class System:
             }
         directions = {str(one): "max" if up else "min" for one, up in zip(self.unknowns, self.maximized, strict=True)}
         return {"potential": str(self.potential), "directions": directions, "where": list(map(str, self.where))}
-
-
-def numbers_for(names: Sequence[str], given: Mapping[str, Any]) -> list[float]:
-    """Return the value of each name."""
-    missing, surplus = [name for name in names if name not in given], [name for name in given if name not in names]
-    if missing:
-        raise ValueError(
-            f"no value was given for {', '.join(missing)}" + (f", but one for {', '.join(surplus)}" if surplus else "")
-        )
-    if surplus:
-        raise ValueError(
-            f"a value was given for {', '.join(surplus)}, which is not among the symbols: {', '.join(names)}"
-        )
-    for name in names:
-        try:
-            if isinstance(given[name], np.complexfloating):  # which would be cut to its real part
-                raise TypeError
-            if not math.isfinite(given[name]):
-                raise ValueError(f"{name} must be finite, got {given[name]}")
-        except OverflowError:
-            raise ValueError(f"{name} must lie within the range of floats") from None
-        except TypeError:
-            raise TypeError(f"{name} must be a real number, got {type(given[name]).__name__}") from None
-    return [float(given[name]) for name in names]
-
-
-def _inequalities(where: Any) -> list[Relational]:
-    found = []
-    for one in where if isinstance(where, list | tuple | set) else [where]:
-        if isinstance(one, sympy.And):
-            found += _inequalities(one.args)
-        elif isinstance(one, Relational) and one.rel_op in ("<", "<=", ">", ">="):
-            found.append(one)
-        elif one is not sympy.true:  # which is what q > 0 becomes for a positive symbol
-            raise TypeError(f"where must hold SymPy inequalities such as q >= 0, got {one!r}")
-    return found

@@ -8,8 +8,9 @@ import numpy as np
 
 from .. import descent
 from ..descent.estimator.softmax import Problem, score
-from ..descent.model import Mixture, Task
 from ..descent.results import SimulatedTraining
+from ..descent.tasks.base import Task
+from ..descent.tasks.mixture import Mixture
 from ..models.optimizer import GradientDescent
 from ..parallel import Arrays, run_ensemble, split_runs
 from ..results import plots
@@ -59,7 +60,7 @@ def train_test_gap(figure: "Figure", effort: Effort) -> list[Table]:
             squares = np.array([np.mean((one.test_loss - one.train_loss)[:, 1:] ** 2, axis=1) for one in found])
             mean, stderr = mean_and_stderr(squares.T)
             gap, stderr = np.sqrt(mean), stderr / (2 * np.sqrt(mean))
-            style = {"fmt": "o-" if decoupled else "s--", "color": color, "label": f"{name}, {algorithm}"}
+            style: plots.Style = {"fmt": "o-" if decoupled else "s--", "color": color, "label": f"{name}, {algorithm}"}
             plots.draw_points(ax, dims, gap, stderr, **style)
             tables.append(table(task=name, algorithm=algorithm, dim=dims, simulation=gap, stderr=stderr))
     plots.draw_line(ax, dims, 0.5 / np.sqrt(dims), color="gray", linestyle=":", label="slope −½")

@@ -9,7 +9,6 @@ from ..models.activation import Activation
 from ..replica.model import MLP
 from ..results import plots
 from .effort import Effort, Table, table
-from .shallow_networks import ALPHA_LABEL
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -39,11 +38,11 @@ def two_layer_branches(figure: "Figure", effort: Effort) -> list[Table]:
     for branch, result in results.items():
         plots.draw_line(left, alphas, result.test_error, label=plots.label_of(branch), **styles[branch])
         tables.append(table(branch=branch, alpha=alphas, test_error=result.test_error))
-    plots.finish_log_axes(left, ALPHA_LABEL, "test_error").set(xscale="linear", title="tanh 2x, widths 0.5, noise 0.2")
+    plots.finish_log_axes(left, "alpha", "test_error").set(title="tanh 2x, widths 0.5, noise 0.2")
     means = {name: results["equilibrium"].overlaps[f"{name}_mean"] for name in ("Q1", "Q2", "Q21")}
     for (name, mean), what in zip(means.items(), ("first layer", "second layer", "their product"), strict=True):
         right.plot(alphas, mean, label=f"{name}, {what}")
-    right.set(xlabel=ALPHA_LABEL, ylabel="mean overlap", title="at equilibrium")
+    right.set(xlabel=plots.label_of("alpha"), ylabel="mean overlap", title="at equilibrium")
     right.legend(frameon=False)
     return [*tables, table(branch="equilibrium", alpha=alphas, **means)]
 
@@ -103,8 +102,13 @@ def depth_curves(figure: "Figure", effort: Effort) -> list[Table]:
                     is_equilibrium=stable,
                 )
             )
-    plots.finish_log_axes(left, ALPHA_LABEL, "test_error").set(xscale="linear", title="equilibrium; dashed: metastable")
-    right.set(yscale="log", xlabel=ALPHA_LABEL, ylabel="1 − Q", title="each layer when specialized; thick: the last")
+    plots.finish_log_axes(left, "alpha", "test_error").set(title="equilibrium; dashed: metastable")
+    right.set(
+        yscale="log",
+        xlabel=plots.label_of("alpha"),
+        ylabel="1 − Q",
+        title="each layer when specialized; thick: the last",
+    )
     return tables
 
 
@@ -116,7 +120,7 @@ def depth_thresholds(figure: "Figure", effort: Effort) -> list[Table]:
     )
     ax.plot(depths, transition, "o-", label="first-order transition")
     ax.plot(depths, spinodal, "o--", label="spinodal")
-    plots.finish_log_axes(ax, "hidden layers", ALPHA_LABEL).set_title("nonlinear part of tanh 2x, widths 1, noise 0.1")
+    plots.finish_log_axes(ax, "hidden layers", "alpha").set_title("nonlinear part of tanh 2x, widths 1, noise 0.1")
     return [table(depth=depths, spinodal=spinodal, first_order=transition)]
 
 

@@ -5,10 +5,11 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.polynomial import chebyshev, legendre
+from numpy.polynomial import chebyshev
 
 from .. import dmft
 from ..dmft.model import Regression
+from ..numerics.rules import legendre_rule
 from ..parallel import Arrays
 from ..results import plots
 from ..results.comparison import compare
@@ -146,9 +147,9 @@ def _time_operators(times: np.ndarray, memory: np.ndarray) -> tuple[np.ndarray, 
     half = times[-1] / 2
     basis = np.linalg.inv(chebyshev.chebvander(times / half - 1, len(times) - 1))
     derivative = chebyshev.chebval(times / half - 1, chebyshev.chebder(basis)).T / half
-    points, weights = legendre.leggauss(len(times))
-    earlier = np.outer(times, (1 + points) / 2)
-    kernel = chebyshev.chebval((times[:, None] - earlier) / half - 1, basis @ memory) * np.outer(times / 2, weights)
+    points, weights = legendre_rule(len(times))
+    earlier = np.outer(times, points)
+    kernel = chebyshev.chebval((times[:, None] - earlier) / half - 1, basis @ memory) * np.outer(times, weights)
     return derivative, np.eye(len(times)) + np.einsum(
         "tq,jtq->tj", kernel, chebyshev.chebval(earlier / half - 1, basis)
     )

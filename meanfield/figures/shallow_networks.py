@@ -12,7 +12,6 @@ from .effort import Effort, Table, table
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-ALPHA_LABEL = "α = samples / d²"
 _TRANSITION_STYLES = {"first_order": "-", "spinodal": ":", "continuous": "--"}
 
 
@@ -32,9 +31,7 @@ def learning_branches(figure: "Figure", effort: Effort) -> list[Table]:
             ax.plot(one.alpha, one.test_error, style, color=color, label=None if label in labels else label)
             labels.add(label)
             tables.append(table(activation=name, branch=label, alpha=one.alpha, test_error=one.test_error))
-        plots.finish_log_axes(ax, ALPHA_LABEL, "test_error").set(
-            xscale="linear", title=f"{name}, width 0.5, noise {noise:g}"
-        )
+        plots.finish_log_axes(ax, "alpha", "test_error").set(title=f"{name}, width 0.5, noise {noise:g}")
     return tables
 
 
@@ -80,7 +77,13 @@ def phase_diagram(figure: "Figure", effort: Effort) -> list[Table]:
                 line = np.array([row[rank] if rank < len(row) else np.nan for row in places])
                 ax.plot(line, widths, "k", linestyle=style, linewidth=1.2, label=None if rank else plots.label_of(kind))
                 tables.append(table(activation=name, kind=kind, width=widths[line > 0], alpha=line[line > 0]))
-        ax.set(xscale="log", yscale="log", xlabel=ALPHA_LABEL, ylabel="width k / d", title=f"{name}, noise {noise:g}")
+        ax.set(
+            xscale="log",
+            yscale="log",
+            xlabel=plots.label_of("alpha"),
+            ylabel="width k / d",
+            title=f"{name}, noise {noise:g}",
+        )
         ax.legend(frameon=False, loc="upper left")
     figure.colorbar(image, ax=axes, label="overlap Q at equilibrium")
     return tables
@@ -130,7 +133,8 @@ def quadratic_potential(figure: "Figure", effort: Effort) -> list[Table]:
     peaks, exact = replica.solve(net, alphas, "maximizer"), replica.solve(net, alphas)
     right.plot(alphas, exact.test_error, "k", label="rigorous (Q = 0)")
     right.plot(alphas, peaks.test_error, "C3--", label="maximizer of the potential")
-    plots.finish_log_axes(right, ALPHA_LABEL, "test_error").legend(frameon=False, loc="upper right")
+    plots.finish_log_axes(right, "alpha", "test_error").set(xscale="log")
+    right.legend(frameon=False, loc="upper right")
     inset = right.inset_axes((0.12, 0.1, 0.36, 0.33), xscale="log")
     inset.plot(alphas, 100 * (peaks.test_error / exact.test_error - 1), "C3")
     inset.set_title("maximizer / rigorous − 1, in %", fontsize="small")

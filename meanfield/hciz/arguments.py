@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..models.readouts import Atoms, Law
-from ..validation import check_axis, check_count, check_number
+from ..validation import check_axis, check_between, check_count
 from .prior import unit_atoms
 
 MOST_POINTS = 1_000_000
@@ -17,10 +17,7 @@ LARGEST_RATIO = 1e4
 
 def check_ratio(name: str, value: Any) -> float:
     """Return a ratio of two sizes."""
-    ratio = check_number(name, value, positive=True)
-    if not 1 / LARGEST_RATIO <= ratio <= LARGEST_RATIO:
-        raise ValueError(f"{name} must be between {1 / LARGEST_RATIO:g} and {LARGEST_RATIO:g}, got {ratio:g}")
-    return ratio
+    return check_between(name, value, 1 / LARGEST_RATIO, LARGEST_RATIO)
 
 
 def signal_power(law: Law) -> float:

@@ -4,13 +4,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..models.readouts import GAUSSIAN, Atoms, readout_law
-from ..numerics.interruptible import blocks
+from ..numerics.slices import blocks
 from .arguments import check_digits, check_ratio, check_snr, signal_power
 from .atomic import atomic_curve
 from .continuous import continuous_curve
+from .model import RectangularModel, SymmetricModel
 from .prior import check_converged, unit_atoms
 from .product import product_curve
-from .results import Denoising, RectangularModel, SymmetricModel
+from .results import Denoising
 from .table import denoiser_table, tabulated_curve
 
 # The table of a continuous law costs about as much as this many points.

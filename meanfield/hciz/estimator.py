@@ -1,13 +1,14 @@
 """The Bayes-optimal estimate of a symmetric signal from one noisy matrix."""
 
 import math
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..models.readouts import Atoms, readout_law
-from ..numerics.interruptible import decomposed
-from ..validation import as_real_array, check_finite, check_number, check_size
+from ..models.readouts import Atoms, Law, readout_law
+from ..numerics.interruptible import decomposition_work, patiently
+from ..validation import as_square_matrix, check_finite, check_number, symmetrized
 from .arguments import check_ratio, check_snr, signal_power
 from .spectrum import density_and_hilbert
 
@@ -57,9 +58,13 @@ def denoise(Y: ArrayLike, snr: float, width_ratio: float, readouts: str | Atoms 
     0.40 0.40
     """
     law, width_ratio = readout_law(readouts), check_ratio("width_ratio", width_ratio)
-    power = signal_power(law)
-    snr = float(check_snr(check_number("snr", snr), power))
-    eigenvalues, vectors = decomposed(np.linalg.eigh, _check_symmetric(Y))
+    snr = float(check_snr(check_number("snr", snr), signal_power(law)))
+    given = as_square_matrix("Y", Y, MOST_ROWS)
+    return patiently(decomposition_work(given.shape), partial(_estimate, given, snr, width_ratio, law))
+
+
+def _estimate(given: np.ndarray, snr: float, width_ratio: float, law: Law) -> np.ndarray:
+    (eigenvalues, vectors), power = np.linalg.eigh(_check_symmetric(given)), signal_power(law)
     mean, unit_snr = math.sqrt(width_ratio) * law.mean, snr * power
     centered = eigenvalues - math.sqrt(snr) * mean
     estimates = mean + math.sqrt(snr) * power / (1 + unit_snr) * centered
@@ -72,17 +77,11 @@ def denoise(Y: ArrayLike, snr: float, width_ratio: float, readouts: str | Atoms 
     return estimate / 2 + estimate.T / 2
 
 
-def _check_symmetric(Y: ArrayLike) -> np.ndarray:
-    given = as_real_array("Y", Y, (2,))
-    if given.shape[0] != given.shape[1]:
-        raise ValueError(f"Y must be square, got shape {given.shape}")
-    check_size("the number of rows of Y", len(given), MOST_ROWS)
+def _check_symmetric(given: np.ndarray) -> np.ndarray:
     matrix = check_finite("Y", given)
     largest = np.abs(matrix).max()
     if largest > 1e100:
         raise ValueError(f"Y must have entries below 1e100, got {largest:g}")
     # Allow for the rounding of a product, in the precision that it was computed in.
     rounding = np.finfo(given.dtype if given.dtype.kind == "f" and given.itemsize < 8 else float).eps ** (2 / 3)
-    if (asymmetry := np.abs(matrix - matrix.T).max()) > rounding * largest:
-        raise ValueError(f"Y must be symmetric, but differs from its transpose by {asymmetry:g}")
-    return (matrix + matrix.T) / 2
+    return symmetrized("Y", matrix, rounding * largest)

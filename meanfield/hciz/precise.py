@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import pairwise
-from typing import Any
 
 import mpmath
 import numpy as np
@@ -13,11 +12,12 @@ from mpmath.calculus.quadrature import GaussLegendre
 
 from ..errors import ConvergenceError
 from ..models.readouts import Atoms, readout_law
+from ..numerics.jit import uncompiled
 from ..numerics.roots import bracketed_newton
 from .arguments import LARGEST_SNR, signal_power
 from .integrands import integrands, mmse_from_integrals
+from .model import RectangularModel, SymmetricModel
 from .product import product_integrands
-from .results import RectangularModel, SymmetricModel
 
 Pole = tuple[mpf, mpf]
 Interval = tuple[mpf, mpf]
@@ -48,14 +48,9 @@ def _curve(point: Callable[[mpf, int], Sequence[mpf]], snrs: np.ndarray, power: 
     return curve
 
 
-def _in_python(function: Any) -> Any:
-    """Return the uncompiled form of a kernel that does only arithmetic."""
-    return getattr(function, "py_func", function)
-
-
 def _root(function: Callable[[mpf], tuple[mpf, mpf]], start: mpf, low: mpf, high: mpf) -> mpf:
     tolerance = 10**6 * mp.eps * max(abs(low), abs(high))
-    root = _in_python(bracketed_newton)(lambda x, _: function(x), start, low, high, None, tolerance)
+    root = uncompiled(bracketed_newton)(lambda x, _: function(x), start, low, high, None, tolerance)
     if mpmath.isnan(root):
         raise ConvergenceError("a point of the spectrum could not be found to the digits asked for")
     return root
@@ -94,7 +89,7 @@ def _integrals(
     mass, error, slope, energy = totals
     if pending or not abs(mass - 1) <= tolerances[0]:
         raise ConvergenceError(f"the spectral integrals did not reach {digits} digits at snr {float(snr):g}")
-    return *_in_python(mmse_from_integrals)(snr, error, slope), energy
+    return *uncompiled(mmse_from_integrals)(snr, error, slope), energy
 
 
 def _exact_atoms(readouts: str | Atoms) -> list[tuple[mpf, mpf]]:
@@ -164,7 +159,7 @@ def _symmetric_point(model: SymmetricModel, snr: mpf, digits: int) -> Sequence[m
             if position:
                 energy += mass / position**2 * (position * distance / size + mpmath.log(size / modulus) / 2)
         along = 2 * (t * squares + moment**2 / squares)
-        values = _in_python(integrands)(unit_snr, u, mpmath.sqrt(t), -2 * moment / squares, u + pull, along)
+        values = uncompiled(integrands)(unit_snr, u, mpmath.sqrt(t), -2 * moment / squares, u + pull, along)
         return *values, values[0] * energy
 
     mmse, slope, energy = _integrals(values_at, _symmetric_support(poles), unit_snr, digits)
@@ -198,7 +193,7 @@ def _rectangular_point(model: RectangularModel, snr: mpf, digits: int) -> Sequen
         mass = -zeta.imag / eigenvalue * abs(derivative) * speed
         shrinkage = (1 + aspect + 2 * aspect * zeta.real) / eigenvalue
         spread_slope = 2 * zeta.imag * ((1 + snr * inverse**2) / derivative).imag
-        error, slope = _in_python(product_integrands)(snr, aspect, eigenvalue, shrinkage, zeta.imag**2, spread_slope)
+        error, slope = uncompiled(product_integrands)(snr, aspect, eigenvalue, shrinkage, zeta.imag**2, spread_slope)
         energy = aspect * (2 * zeta.real - real - mpmath.log(square) / 2) + width * place / 2
         energy += (1 - aspect) * mpmath.log(eigenvalue / abs(1 + aspect * zeta))
         return mass, mass * error, mass * slope, mass * energy / 2

@@ -17,6 +17,7 @@ from numpy.polynomial import chebyshev
 from ..models.readouts import Atoms, Continuum, Law
 from ..numerics.chebyshev import FIRST_TERM, LEFT, RIGHT, evaluate, interpolation, make_table, panel_of
 from ..numerics.jit import kernel
+from ..numerics.rules import legendre_rule
 from .arguments import check_ratio
 from .fitting import TERMS, fit_denoiser, fit_product
 from .prior import degrees_of_freedom
@@ -104,9 +105,8 @@ def _gaussian_table(factor: float) -> np.ndarray:
 def _to_running_mean() -> np.ndarray:
     """Return the matrix that takes a series f on [−1, 1] to that of its mean over [−1, t]."""
     points, to_coefficients = interpolation(TERMS)
-    nodes, weights = np.polynomial.legendre.leggauss(TERMS // 2)
-    inner = np.outer(points + 1, nodes + 1) / 2 - 1
-    return (weights / 2 @ chebyshev.chebvander(inner, TERMS - 1)).T @ to_coefficients
+    nodes, weights = legendre_rule(TERMS // 2)
+    return (weights @ chebyshev.chebvander(np.outer(points + 1, nodes) - 1, TERMS - 1)).T @ to_coefficients
 
 
 def _completed(table: np.ndarray, limit: float, factor: float) -> np.ndarray:

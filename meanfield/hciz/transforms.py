@@ -12,6 +12,7 @@ import math
 import numpy as np
 
 from ..numerics.jit import kernel, summing_kernel
+from ..numerics.rules import normal_grid
 
 UNIFORM_REACH = math.sqrt(3)
 _POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(32)
@@ -19,8 +20,7 @@ UNIFORM_RULE = np.array([UNIFORM_REACH * _POINTS, _WEIGHTS / 2])
 
 # The trapezoid rule errs by exp(−2π²/step²). Of two interleaved grids, one is always clear of ζ.
 _STEP = 0.65
-_GRID = _STEP * (np.arange(32) - 15.75)
-GAUSSIAN_RULE = np.array([_GRID, _STEP * np.exp(-(_GRID**2) / 2) / math.sqrt(2 * math.pi)])
+GAUSSIAN_RULE = np.array(normal_grid(_STEP * (np.arange(32) - 15.75)))
 
 # Beyond this |ζ| the series of M is exact to rounding, and keeps the relative accuracy that a large width needs.
 _FAR = 9.0

@@ -1,7 +1,6 @@
 """Activation functions, from a name, a SymPy expression or a callable."""
 
 import math
-import sys
 from collections.abc import Callable
 from functools import cache, cached_property
 from typing import Any
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from ..numerics.hermite import HIGHEST_DEGREE, Covariance, Expansion, covariance, expand
 from ..numerics.pieces import Function, Pieces, smooth_pieces
-from ..validation import check_choice, check_number, check_size
+from ..validation import check_choice, check_number, check_size, is_expression
 
 
 def _erf(x: np.ndarray) -> np.ndarray:
@@ -63,7 +62,7 @@ class Activation:
         elif isinstance(function, str):
             self.name = check_choice("activation", function, _NAMED)
             self._function = _NAMED[function]
-        elif "sympy" in sys.modules and isinstance(function, sys.modules["sympy"].Expr):
+        elif is_expression(function):
             self.name, self._function = str(function), _on_arrays(_from_sympy(function))
         elif callable(function):
             self.name, self._function = getattr(function, "__name__", repr(function)), _on_arrays(function)

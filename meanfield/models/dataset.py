@@ -1,13 +1,22 @@
 """A data set in the eigenbasis of its own rows, from a Gram matrix or from features."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..numerics.interruptible import decomposed
-from ..validation import as_real_array, check_entries, check_finite, check_size
+from ..numerics.interruptible import decomposition_work, patiently
+from ..validation import (
+    as_real_array,
+    as_square_matrix,
+    check_between,
+    check_entries,
+    check_finite,
+    check_size,
+    symmetrized,
+)
 
 MOST_RANK = 20_000
 MOST_ENTRIES = 1_000_000_000
@@ -34,20 +43,21 @@ def precision_of(array: np.ndarray) -> float:
 
 def decompose_kernel(gram: ArrayLike, targets: ArrayLike) -> Dataset:
     """Diagonalize a Gram matrix, dropping the modes that its rounding errors could have made."""
-    given = as_real_array("gram", gram, (2,))
-    if given.shape[0] != given.shape[1]:
-        raise ValueError(f"gram must be square, got shape {given.shape}")
-    check_size("the number of rows of gram", len(given), MOST_RANK)
+    given = as_square_matrix("gram", gram, MOST_RANK)
     labels = _check_targets(targets, len(given), "gram")
+    return patiently(decomposition_work(given.shape), partial(_diagonalize, given, labels))
+
+
+def _diagonalize(given: np.ndarray, labels: np.ndarray) -> Dataset:
     matrix = check_finite("gram", given)
     unit = _largest_entry("gram", matrix, LARGEST_FEATURE**2)
     precision = precision_of(given)
     with np.errstate(over="ignore"):  # a float64 copy of a float32 matrix still carries float32 errors
         coarsest = max(precision, _SINGLE if (matrix.astype(np.float32) == matrix).all() else 0.0)
+    matrix = symmetrized("gram", matrix, unit * math.sqrt(coarsest))
     matrix /= unit
-    _check_symmetric(matrix, unit, math.sqrt(coarsest))
-    values, vectors = decomposed(np.linalg.eigh, matrix + matrix.T)
-    values, vectors = values[::-1] / 2, vectors[:, ::-1]
+    values, vectors = np.linalg.eigh(matrix)
+    values, vectors = values[::-1], vectors[:, ::-1]
 
     solver_noise = 4 * math.sqrt(len(matrix)) * _DOUBLE * values[0]
     # Entry (i, j) is uncertain by precision * sqrt(K_ii K_jj), so each mode is judged by the rows that it uses.
@@ -70,10 +80,14 @@ def decompose_features(X: ArrayLike, targets: ArrayLike) -> Dataset:
     check_size("the number of entries of X", given.size, MOST_ENTRIES)
     check_size("the shorter side of X", min(given.shape), MOST_RANK)
     labels = _check_targets(targets, len(given), "X")
+    return patiently(decomposition_work(given.shape), partial(_factorize, given, labels))
+
+
+def _factorize(given: np.ndarray, labels: np.ndarray) -> Dataset:
     matrix = check_finite("X", given)
     unit = _largest_entry("X", matrix, LARGEST_FEATURE)
     matrix /= unit
-    left, singular, right = decomposed(np.linalg.svd, matrix, full_matrices=False)
+    left, singular, right = np.linalg.svd(matrix, full_matrices=False)
     # Each mode is judged by the rows and columns it uses, so that a column in small units survives.
     matrix *= matrix
     size_squared = np.einsum("kj,kj,j->k", right, right, matrix.sum(axis=0))
@@ -97,19 +111,7 @@ def _largest_entry(name: str, matrix: np.ndarray, most: float) -> float:
     largest = max(matrix.max(), -matrix.min())
     if largest == 0:
         raise ValueError(f"{name} must not be all zeros")
-    if not 1 / most <= largest <= most:
-        raise ValueError(f"the largest entry of {name} must lie between {1 / most:g} and {most:g}, got {largest:g}")
-    return float(largest)
-
-
-def _check_symmetric(matrix: np.ndarray, unit: float, tolerance: float) -> None:
-    difference = matrix - matrix.T
-    i, j = np.unravel_index(difference.argmax(), matrix.shape)
-    if difference[i, j] > tolerance:
-        raise ValueError(
-            f"gram must be symmetric, but gram[{i}, {j}] is {matrix[i, j] * unit:g} "
-            f"and gram[{j}, {i}] is {matrix[j, i] * unit:g}"
-        )
+    return check_between(f"the largest entry of {name}", largest, 1 / most, most)
 
 
 def _project(vectors: np.ndarray, singular: np.ndarray, rounding: np.ndarray, targets: np.ndarray) -> Dataset:

@@ -7,7 +7,7 @@ import numpy as np
 
 from ..validation import as_real_array, check_count, check_entries, check_finite, check_number
 
-MAX_STEPS = 1_000_000
+MOST_STEPS = 1_000_000
 LARGEST_RATE, SMALLEST_SHARE = 1e300, 1e-30
 
 
@@ -46,11 +46,11 @@ class GradientDescent:
     batch: int | float | None = None
 
     def __post_init__(self) -> None:
-        steps = check_count("steps", self.steps, most=MAX_STEPS)
+        steps = check_count("steps", self.steps, most=MOST_STEPS)
         momentum = check_number("momentum", self.momentum)
         if momentum >= 1:
             raise ValueError(f"momentum must be below 1, got {momentum:g}")
-        rate, batch = _check_rate(self.rate, steps), _check_batch(self.batch)
+        rate, batch = _check_rate(self.rate, steps), None if self.batch is None else check_batch(self.batch)
         if np.max(rate) > LARGEST_RATE:
             raise ValueError(f"rate must be at most {LARGEST_RATE:g}, got {np.max(rate):g}")
         vars(self).update(rate=rate, steps=steps, momentum=momentum, batch=batch)
@@ -87,9 +87,8 @@ def _check_rate(rate: float | np.ndarray, steps: int) -> float | np.ndarray:
     return schedule
 
 
-def _check_batch(batch: int | float | None) -> int | float | None:
-    if batch is None:
-        return None
+def check_batch(batch: int | float) -> int | float:
+    """Return a count of samples as an int, or a share of them as a float."""
     size = check_number("batch", batch, positive=True)
     if isinstance(batch, int) or np.asarray(batch).dtype.kind in "iu":
         return int(size)

@@ -94,3 +94,10 @@ def readout_law(readouts: str | Law) -> Law:
     if not isinstance(readouts, str):
         raise TypeError(f"readouts must be a name or mf.Atoms(values, probabilities), got {type(readouts).__name__}")
     return _NAMED[check_choice("readouts", readouts, _NAMED)]
+
+
+def group_by_amplitude(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return the distinct |v|, ascending, and the place of each value among them. Rounding makes no difference."""
+    sizes = np.sort(np.abs(values))
+    amplitudes = sizes[np.diff(sizes, prepend=-np.inf) > 1e-13 * sizes[-1]]
+    return amplitudes, np.searchsorted(amplitudes, np.abs(values), "right") - 1

@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..files import PathLike
-from ..validation import as_real_array, check_count, check_entries, check_finite, check_number, check_size
+from ..validation import (
+    as_real_array,
+    check_between,
+    check_count,
+    check_entries,
+    check_finite,
+    check_number,
+    check_size,
+)
 from .dataset import Dataset, decompose_features, decompose_kernel, precision_of
 from .spectrum_file import read_spectrum
 
@@ -210,10 +218,7 @@ def _check_modes(eigenvalues: ArrayLike, power: ArrayLike) -> tuple[np.ndarray, 
     check_entries("power", power, power >= 0, "non-negative")
     if largest <= 0:
         raise ValueError("eigenvalues must include a positive one, but all are zero")
-    if not 1 / WIDEST_SCALE <= largest <= WIDEST_SCALE:
-        raise ValueError(
-            f"the largest of eigenvalues must lie between {1 / WIDEST_SCALE:g} and {WIDEST_SCALE:g}, got {largest:g}"
-        )
+    check_between("the largest of eigenvalues", largest, 1 / WIDEST_SCALE, WIDEST_SCALE)
     return values, power
 
 

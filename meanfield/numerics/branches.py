@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..errors import ConvergenceError
+from .jit import uncompiled
 from .roots import bracketed_root
 
 Vectorized = Callable[[np.ndarray], np.ndarray]
@@ -17,8 +18,7 @@ _FLAT = 1e-11
 
 def root_between(function: Callable[[float], float], a: float, b: float, tolerance: float = 1e-14) -> float:
     """Return a root of a Python function that changes sign between a and b."""
-    loop = bracketed_root.py_func  # type: ignore[attr-defined]
-    root = loop(
+    root = uncompiled(bracketed_root)(
         lambda x, _: float(function(x)), float(a), float(b), float(function(a)), float(function(b)), None, tolerance
     )
     if math.isnan(root):

@@ -11,7 +11,8 @@ import numpy as np
 from ..errors import ConvergenceError
 from .chebyshev import evaluate, panel_of, tabulate
 from .jit import kernel, summing_kernel
-from .pieces import Function, Pieces, normal_rule
+from .pieces import Function, Pieces
+from .rules import normal_rule
 
 HIGHEST_DEGREE, _HIGHEST_SMOOTH_DEGREE = 150, 800
 _SEAM = 0.5

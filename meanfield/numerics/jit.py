@@ -43,6 +43,11 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
 
 
+def uncompiled(function: Function) -> Any:
+    """Return a kernel as plain Python, so that it takes any callable or any kind of number."""
+    return getattr(function, "py_func", function)
+
+
 class Hook(Protocol):
     """A function of a named tuple and two numbers, with one kernel for each class of that tuple."""
 

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -63,21 +62,6 @@ def smooth_pieces(function: Function, name: str) -> Pieces:
         np.abs(function(kinks + gap) - function(kinks - gap)) if len(kinks) else kinks for gap in (1e-10, 1e-8)
     )
     return Pieces(edges, kinks, bool(np.any((near > 0.5 * far) & (near > 1e-12 * scale))))
-
-
-@cache
-def _legendre_rule(nodes: int) -> tuple[np.ndarray, np.ndarray]:
-    points, weights = np.polynomial.legendre.leggauss(nodes)
-    return (1 + points) / 2, weights / 2
-
-
-def normal_rule(edges: np.ndarray, nodes: int) -> tuple[np.ndarray, np.ndarray]:
-    """Return points and weights for a standard normal mean, with a Gauss rule between edges along the last axis."""
-    points, weights = _legendre_rule(nodes)
-    widths = np.diff(edges)[..., None]
-    z = edges[..., :-1, None] + widths * points
-    shape = (*edges.shape[:-1], -1)
-    return z.reshape(shape), (np.exp(-0.5 * z * z) * (widths * (weights / math.sqrt(2 * math.pi)))).reshape(shape)
 
 
 def _finite(function: Function, x: np.ndarray, name: str) -> np.ndarray:

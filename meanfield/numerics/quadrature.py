@@ -6,15 +6,15 @@ from typing import Any
 import numpy as np
 
 from .jit import inlined, summing_kernel
+from .rules import legendre_rule
 
 NODES = 16
-POINTS, _WEIGHTS = np.polynomial.legendre.leggauss(NODES)
+POINTS, _WEIGHTS = legendre_rule(NODES)
 _ORDERS = np.array([0, NODES - 6, NODES - 5, NODES - 2, NODES - 1])
 # Rows take values to Legendre coefficients: the mean, two from the middle and the last two.
 _TO_COEFFICIENTS = np.ascontiguousarray(
-    (np.polynomial.legendre.legvander(POINTS, NODES - 1)[:, _ORDERS] * _WEIGHTS[:, None] * (_ORDERS + 0.5)).T
+    (np.polynomial.legendre.legvander(2 * POINTS - 1, NODES - 1)[:, _ORDERS] * np.outer(_WEIGHTS, 2 * _ORDERS + 1)).T
 )
-POINTS = (1 + POINTS) / 2
 # The most by which a panel's last coefficients may exceed the tolerance, if they decay fast.
 SMOOTH, WARY = 1e4, 1.0
 _ROUNDING = 1e-14

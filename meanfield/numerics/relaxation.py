@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from .jit import inlined, kernel
+from .vectors import copy
 
 FLOOR, CEILING = -30.0, 240.0
 """An unknown at the floor stands for a field of 0."""
@@ -61,12 +62,6 @@ def _is_near(first: np.ndarray, second: np.ndarray, distance: float) -> bool:
     return True
 
 
-@kernel
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    for j in range(len(source)):
-        target[j] = source[j]
-
-
 @inlined
 def relax(
     linearize: Callable[[Any, np.ndarray, np.ndarray], bool],
@@ -94,11 +89,11 @@ def relax(
         if largest_force < (1e-8 if steps > 1000 and u.max() > 15 else 1e-14):
             return True
         if stable and remaining < 1e-10:
-            _copy(trial, u)
+            copy(trial, u)
             return True
         for k in range(len(known) if stable and remaining < 0.05 else 0):
             if _is_near(trial, known[k], 0.1 * remaining):
-                _copy(known[k], u)
+                copy(known[k], u)
                 return True
 
         while not (stable or implicit_step(rows, 0.6 / duration, rows[FORCE], step)) and duration > 1e-9:
@@ -116,7 +111,7 @@ def relax(
         if surprise > 0.4 * size + 1e-11 and duration > 0.25:
             duration /= 4
             continue
-        _copy(trial, u)
+        copy(trial, u)
         rows, trial_rows = trial_rows, rows
         duration = min(duration * (100 if surprise < 0.02 * size else 16 if surprise < 0.1 * size else 3), 1e15)
     return False

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..numerics.chebyshev import evaluate, panel_of, tabulate
 from ..numerics.jit import kernel
+from ..numerics.rules import normal_grid
 
 
 class Channel(NamedTuple):
@@ -30,8 +31,7 @@ def make_channel(name: str, noise: float, variance: float) -> Channel:
 def _sign_table() -> np.ndarray:
     from scipy.special import log_ndtr
 
-    z = np.arange(-120, 121) / 10
-    weights = np.exp(-z * z / 2) / (10 * math.sqrt(2 * math.pi))
+    z, weights = normal_grid(np.arange(-120, 121) / 10)
 
     def functions(unknown: np.ndarray) -> list[np.ndarray]:
         # The margin has variance (1 − unknown)/unknown. The integrands' own Gaussian decay is moved into the measure.

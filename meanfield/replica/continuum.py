@@ -10,8 +10,9 @@ import numpy as np
 
 from ..numerics.jit import kernel
 from . import jumps
-from .jumps import ENTRY, EXIT, FIRST_PLACE, FROM_BELOW, JUMP_LEVEL, MAXWELL, POINTS, WEIGHTS, Population, Probe, tails
+from .jumps import ENTRY, EXIT, FIRST_PLACE, FROM_BELOW, JUMP_LEVEL, MAXWELL, Population, Probe
 from .priors import LARGEST_LOG_FIELD, cost_at
+from .readout_means import POINTS, WEIGHTS, tails
 from .units import Layer, Moments, Unit, critical_boosts, explained, level_of, unit_at
 
 
@@ -69,9 +70,8 @@ def _probe(fields: Fields, w: float, _: float) -> Probe:
 def _gains(fields: Fields, low: float, high: float) -> tuple[float, float]:
     """Return what a jump gains from the drive and from the boost, per v²."""
     before, after = _unit(fields, low), _unit(fields, high)
-    return 0.5 * fields.drive * explained(fields.layer, before, after), 0.25 * fields.boost * (
-        after.overlap**2 - before.overlap**2
-    )
+    by_boost = 0.25 * fields.boost * (after.overlap**2 - before.overlap**2)
+    return 0.5 * fields.drive * explained(fields.layer, before, after), by_boost
 
 
 @jumps.areas.register(Fields)

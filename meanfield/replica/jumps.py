@@ -18,12 +18,8 @@ from .priors import LARGEST_LOG_FIELD
 
 MAXWELL, FROM_ABOVE, FROM_BELOW = range(3)
 FIRST_PLACE = 1e-13
-POINTS, WEIGHTS = (np.polynomial.legendre.leggauss(10) + np.array([[1], [0]])) / 2
 # A row for each stretch of w on which V rises: its ends, the part that is used, and the level of the jump onto it.
 START, END, ENTRY, EXIT, JUMP_LEVEL = range(5)
-# Rows of a quadrature.
-PLACE, LEVEL, PROBABILITY = range(3)
-MOST_NODES = 2000
 SAMPLED_TURNS = np.r_[
     FIRST_PLACE, np.geomspace(2e-3, 0.2, 8)[:-1], np.geomspace(0.2, 14, 20), 25, 50, LARGEST_LOG_FIELD
 ]
@@ -62,7 +58,8 @@ def areas(fields: Any, low: float, high: float) -> tuple[float, float]:
 
 
 @kernel
-def _level_and_rise(fields: Any, w: float) -> tuple[float, float]:
+def level_and_rise(fields: Any, w: float) -> tuple[float, float]:
+    """Return V and its slope in w."""
     terms = probe(fields, w, 0.0)
     level = (terms.need - terms.own) / terms.pull
     return level, (terms.need * terms.log_need_slope - terms.own_slope - level * terms.pull_slope) / terms.pull
@@ -70,7 +67,7 @@ def _level_and_rise(fields: Any, w: float) -> tuple[float, float]:
 
 @kernel
 def level_at(fields: Any, w: float) -> float:
-    return _level_and_rise(fields, w)[0]
+    return level_and_rise(fields, w)[0]
 
 
 @kernel
@@ -84,7 +81,8 @@ def _tilt(w: float, fields: Any) -> float:
 
 
 @kernel
-def _excess(w: float, args: tuple[Any, float]) -> tuple[float, float]:
+def level_excess(w: float, args: tuple[Any, float]) -> tuple[float, float]:
+    """Return a residual of V(w) = level for Newton's method, and its slope."""
     terms, above, below = probe(args[0], w, 0.0), max(args[1], 0.0), max(-args[1], 0.0)
     left, right = terms.need + below * terms.pull, terms.own + above * terms.pull
     slope = (terms.need * terms.log_need_slope + below * terms.pull_slope) / left
@@ -92,19 +90,19 @@ def _excess(w: float, args: tuple[Any, float]) -> tuple[float, float]:
 
 
 @kernel
-def _reach(fields: Any, level: float, low: float, high: float, guess: float) -> float:
+def reach(fields: Any, level: float, low: float, high: float, guess: float) -> float:
     """Return the w at which a rising stretch reaches a level, or its nearer end."""
     if level <= level_at(fields, low):
         return low
     if level >= level_at(fields, high):
         return high
-    return bracketed_newton(_excess, guess if low < guess < high else low + 1, low, high, (fields, level), 1e-10)
+    return bracketed_newton(level_excess, guess if low < guess < high else low + 1, low, high, (fields, level), 1e-10)
 
 
 @kernel
 def _place_jump(fields: Any, arcs: np.ndarray, before: int, after: int, level: float) -> None:
-    arcs[before, EXIT] = _reach(fields, level, arcs[before, START], arcs[before, END], arcs[before, EXIT])
-    arcs[after, ENTRY] = _reach(fields, level, arcs[after, START], arcs[after, END], arcs[after, ENTRY])
+    arcs[before, EXIT] = reach(fields, level, arcs[before, START], arcs[before, END], arcs[before, EXIT])
+    arcs[after, ENTRY] = reach(fields, level, arcs[after, START], arcs[after, END], arcs[after, ENTRY])
 
 
 @kernel
@@ -194,7 +192,7 @@ def place_of(fields: Any, arcs: np.ndarray, level: float, guess: float) -> float
     arc = 0
     while arc + 1 < len(arcs) and level > arcs[arc + 1, JUMP_LEVEL]:
         arc += 1
-    return _reach(fields, level, arcs[arc, ENTRY], arcs[arc, EXIT], guess)
+    return reach(fields, level, arcs[arc, ENTRY], arcs[arc, EXIT], guess)
 
 
 @kernel
@@ -210,81 +208,3 @@ def fill_places(fields: Any, population: Population, levels: np.ndarray, places:
     if lowest < 0:
         return 0.0, place_of(fields, arcs, 0.0, 0.0)
     return math.sqrt(lowest), arcs[1, ENTRY] if len(arcs) > 1 and lowest == arcs[1, JUMP_LEVEL] else 0.0
-
-
-@kernel
-def tails(is_uniform: bool, level: float) -> tuple[float, float, float, float]:
-    """Return E v² below the level and above it, the probability above it, and the slope of the first in ln level."""
-    if is_uniform:
-        x = min(math.sqrt(level / 3), 1.0)
-        return x**3, 1 - x**3, 1 - x, 1.5 * x**3
-    x = math.sqrt(level / 2)
-    chance, density = math.erfc(x), 2 * x * math.exp(-x * x) / math.sqrt(math.pi)
-    below = 1 - chance - density
-    if x < 0.3:  # that difference cancels
-        series = 1.0
-        for n in range(10, 1, -1):
-            series = 1 + series * level / (2 * n + 1)
-        below = density * series * level / 3
-    return below, chance + density, chance, density * x * x
-
-
-@kernel
-def _add_node(is_uniform: bool, nodes: np.ndarray, count: int, w: float, level: float, length: float) -> int:
-    density = 1 / math.sqrt(3) if is_uniform else math.sqrt(2 / math.pi) * math.exp(-level / 2)
-    nodes[PLACE, count], nodes[LEVEL, count], nodes[PROBABILITY, count] = w, level, length * density
-    return count + 1
-
-
-@kernel
-def quadrature(fields: Any, population: Population) -> np.ndarray:
-    """Return w, v² and the probability at nodes that average over the readouts. The first stands for all with w = 0.
-
-    Panels are laid in w, so that a steep rise of the state costs nothing, or in |v| where V is nearly linear in w.
-    """
-    arcs, nodes, uniform = monotone_arcs(fields, population), np.zeros((3, MOST_NODES)), population.is_uniform
-    highest = 3.0 if uniform else 64.0
-    level = min(max(lowest_level(fields, arcs), 0.0), highest)
-    idle = 1.0 if level == highest else math.sqrt(level / 3) if uniform else math.erf(math.sqrt(level / 2))
-    nodes[PROBABILITY, 0] = idle
-    nodes[LEVEL, 0] = 1.0 if level == highest else tails(uniform, level)[0] / max(idle, 1e-300)
-    count = len(arcs) // len(arcs)  # 1, but not a literal
-    for arc in range(len(arcs)):
-        top = min(arcs[arc + 1, JUMP_LEVEL], highest) if arc + 1 < len(arcs) else highest
-        if top <= level:
-            continue
-        w = _reach(fields, level, arcs[arc, ENTRY], arcs[arc, EXIT], 0.0)
-        stop = _reach(fields, top, w, arcs[arc, EXIT], w + 3)
-        while level < top:
-            if count + len(POINTS) > nodes.shape[1] or math.isnan(w + stop):
-                nodes[PROBABILITY, 0] = math.nan
-                return nodes[:, :count]
-            size, rise, step = math.sqrt(level), _level_and_rise(fields, w)[1], 2.0
-            for _ in range(50 if level == 0 else 1):
-                next_level = min((size + step) ** 2, top)
-                next_w = _reach(fields, next_level, w, stop, w + min((next_level - level) / rise, 0.5))
-                is_linear = next_w - w < 0.4 * min(w, 1.0) and abs(_level_and_rise(fields, next_w)[1] / rise - 1) < 0.5
-                if is_linear:
-                    break
-                step /= 2
-            if is_linear or level == 0 or next_w - w < 1e-9 * w:
-                step = math.sqrt(next_level) - size
-                for i in range(len(POINTS)):
-                    there = (size + step * POINTS[i]) ** 2
-                    guess = w + (next_w - w) * (there - level) / (next_level - level)
-                    place = bracketed_newton(_excess, guess, w, next_w, (fields, there), 1e-8) if next_w > w else w
-                    count = _add_node(uniform, nodes, count, place, there, step * WEIGHTS[i])
-            else:
-                width = min(0.8 + 0.1 * max(0.0, min(w - 8, stop - w - 10)), w + 1e-3, next_w - w)
-                for _ in range(60):  # keep the root of V far from the panel
-                    if level_at(fields, w + width) <= max(4 * level, level * math.exp(width)):
-                        break
-                    width /= 2
-                for i in range(len(POINTS)):
-                    there, rise = _level_and_rise(fields, w + width * POINTS[i])
-                    length = width * WEIGHTS[i] * rise / (2 * math.sqrt(there))
-                    count = _add_node(uniform, nodes, count, w + width * POINTS[i], there, length)
-                if width < next_w - w:
-                    next_w, next_level = w + width, level_at(fields, w + width)
-            w, level = next_w, next_level
-    return nodes[:, :count]

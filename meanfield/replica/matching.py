@@ -11,9 +11,10 @@ import numpy as np
 from ..hciz.table import information, mmse_and_slope
 from ..numerics.jit import kernel
 from ..numerics.roots import bracketed_newton
+from ..numerics.rules import legendre_rule
 from .priors import SMALLEST_DEFICIT
 
-_POINTS, _WEIGHTS = (np.polynomial.legendre.leggauss(4) + np.array([[1], [0]])) / 2
+_POINTS, _WEIGHTS = legendre_rule(4)
 
 
 class Denoiser(NamedTuple):

@@ -97,10 +97,8 @@ def branches(net: MLP, alpha_range: ArrayLike) -> list[Branch]:
     for segment in theory.segments(low, high, stable_only=False):
         if min(segment.high, high) - max(segment.low, low) < 1e-11:
             continue
-        start, end = (
-            (first if segment.low < low else math.exp(segment.low)),
-            (last if segment.high > high else math.exp(segment.high)),
-        )
+        start = first if segment.low < low else math.exp(segment.low)
+        end = last if segment.high > high else math.exp(segment.high)
         alphas = np.interp(shares, (0, 1), (start, end))
         fields = theory.observe(alphas, segment.states(np.log(alphas)), segment.rule)
         name = str(fields["phase"][_POINTS_PER_BRANCH // 2])

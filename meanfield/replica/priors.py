@@ -17,6 +17,7 @@ from ..numerics.chebyshev import evaluate, panel_of, tabulate
 from ..numerics.compression import compress
 from ..numerics.jit import kernel
 from ..numerics.roots import bracketed_newton, bracketed_root
+from ..numerics.rules import normal_grid
 
 LARGEST_LOG_FIELD = 240.0
 SMALLEST_DEFICIT = 1e-100
@@ -67,21 +68,16 @@ def correlated_prior(spectrum: np.ndarray) -> Prior:
 def _rademacher(w: np.ndarray) -> np.ndarray:
     """Trapezoid sums: over the noise for weak fields, and over the field itself for strong ones."""
     h, result = np.expm1(w), np.empty((2, len(w)))
-    weak, noise, s = h < 1, np.arange(-96, 97) / 8, np.arange(-400, 401) / 8
+    weak, (noise, weights), s = h < 1, normal_grid(np.arange(-96, 97) / 8), np.arange(-400, 401) / 8
 
-    field, weights = (
-        h[weak, None] + np.sqrt(h[weak, None]) * noise,
-        np.exp(-(noise**2) / 2) / (8 * math.sqrt(2 * math.pi)),
-    )
+    field = h[weak, None] + np.sqrt(h[weak, None]) * noise
     overlap = np.tanh(field) ** 2 @ weights
     result[0, weak] = np.log(overlap / (h[weak] * (1 - overlap))) - h[weak] / 2
     result[1, weak] = (1 + overlap) * h[weak] / 2 - np.log1p(2 * np.sinh(field / 2) ** 2) @ weights
 
     strong = h[~weak]
-    density, damping = (
-        np.exp(-(s**2) / (2 * strong[:, None])) / (8 * np.sqrt(2 * math.pi * strong[:, None])),
-        np.exp(-strong / 2),
-    )
+    density = np.exp(-(s**2) / (2 * strong[:, None])) / (8 * np.sqrt(2 * math.pi * strong[:, None]))
+    damping = np.exp(-strong / 2)
     undamped_deficit = density @ (1 / np.cosh(s))
     result[0, ~weak] = np.log((1 - damping * undamped_deficit) / (strong * undamped_deficit))
     result[1, ~weak] = math.log(2) - damping * (

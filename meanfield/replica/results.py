@@ -12,8 +12,25 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
+class WithOverlaps(Result):
+    """A result whose `overlaps` and their standard errors are attributes too, as in a saved file."""
+
+    def _named_overlaps(self) -> dict[str, np.ndarray]:
+        stderr = {f"{name}_stderr": values for name, values in vars(self).get("overlaps_stderr", {}).items()}
+        return vars(self).get("overlaps", {}) | stderr
+
+    def __getattr__(self, name: str) -> np.ndarray:
+        if name not in (overlaps := self._named_overlaps()):
+            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
+        return overlaps[name]
+
+    def _fields(self) -> dict[str, Any]:
+        fields = {name: value for name, value in super()._fields().items() if not name.startswith("overlaps")}
+        return fields | self._named_overlaps()
+
+
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class Solution(Result):
+class Solution(WithOverlaps):
     """One branch of the replica-symmetric theory against α = samples / d²."""
 
     other_axes: ClassVar = ("amplitudes", "effective_readouts")
@@ -49,12 +66,6 @@ class Solution(Result):
     first_threshold: np.ndarray | None = None
     """For those too: the smallest |u| with Q1 > 0, or inf."""
 
-    def __getattr__(self, name: str) -> np.ndarray:
-        """Each of the `overlaps` is an attribute too, as in a saved file."""
-        if name not in vars(self).get("overlaps", ()):
-            raise AttributeError(f"{type(self).__name__} has no attribute {name!r}")
-        return self.overlaps[name]
-
     @property
     def dimensions(self) -> dict[str, tuple[str, ...]]:  # type: ignore[override]
         if self.effective_readouts is None:
@@ -62,20 +73,14 @@ class Solution(Result):
         v, u = self.other_axes
         return {"Q": (v,), "Q21": (v,), "Q1": (u,), "Q2": (v, u)}
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the test error, and return the axes."""
         ax = plots.axes_or_new(ax)
-        plots.draw_line(ax, self.alpha, self.test_error, **self._style())
-        plots.finish_log_axes(ax, self.axis, "test_error")
-        return ax
+        plots.draw_line(ax, self.alpha, self.test_error, from_zero=True, **plots.styled(style, **self._style()))
+        return plots.finish_log_axes(ax, self.axis, "test_error")
 
     def _style(self) -> dict[str, Any]:
         return {"label": self.branch}
-
-    def _fields(self) -> dict[str, Any]:
-        fields = super()._fields()
-        overlaps = fields.pop("overlaps")
-        return fields | overlaps
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..numerics.interruptible import blocks
+from ..numerics.slices import blocks
 from ..validation import as_real_array, check_axis, check_choice, check_entries, check_finite, check_size
 from .dispatch import theory_of
 from .model import MLP
@@ -17,6 +17,7 @@ from .theory import Theory
 SMALLEST_ALPHA, LARGEST_ALPHA = 1e-20, 1e8
 """Below the smallest, no digit differs from the limit α → 0."""
 MOST_POINTS = 1_000_000
+_POTENTIALS_AT_ONCE = 50_000
 
 
 def solve(net: MLP, alpha: ArrayLike, branch: str = "equilibrium") -> Solution:
@@ -123,11 +124,15 @@ def potential(net: MLP, alpha: ArrayLike, overlap: ArrayLike) -> np.ndarray:
             f"amplitude; got {overlap.shape[-1]}"
         )
 
-    log_fields = log_fields_for(theory.prior, overlap.ravel()).reshape(-1, listed)
-    states = np.tile(theory.states_with(log_fields, classes), (alpha.size, 1))
-    alphas = np.repeat(np.maximum(alpha.ravel(), SMALLEST_ALPHA), len(log_fields))
-    values = theory.entropies(theory.balance(alphas, states))[0].reshape(alpha.shape + overlap.shape[:-1])
-    return np.where((overlap == 1).any(axis=-1) & (net.weights == "gaussian"), -math.inf, values)[()]
+    rows, alphas = overlap.reshape(-1, listed), np.maximum(alpha.ravel(), SMALLEST_ALPHA)
+    values = np.empty((len(alphas), len(rows)))
+    for part in blocks(len(rows), _POTENTIALS_AT_ONCE / listed):
+        states = theory.states_with(log_fields_for(theory.prior, rows[part].ravel()).reshape(-1, listed), classes)
+        for some in blocks(len(alphas), _POTENTIALS_AT_ONCE / rows[part].size):
+            balance = theory.balance(np.repeat(alphas[some], len(states)), np.tile(states, (len(alphas[some]), 1)))
+            values[some, part] = theory.entropies(balance)[0].reshape(-1, len(states))
+    values[:, (rows == 1).any(axis=1) & (net.weights == "gaussian")] = -math.inf
+    return values.reshape(alpha.shape + overlap.shape[:-1])[()]
 
 
 def check_alpha(alpha: ArrayLike, name: str = "alpha") -> np.ndarray:

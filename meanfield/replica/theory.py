@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..errors import ConvergenceError
-from ..models.readouts import UNIFORM, Atoms, readout_law
+from ..models.readouts import UNIFORM, Atoms, group_by_amplitude, readout_law
 from .channels import Channel, label_entropies, make_channel, reported_error
 from .continuum import Fields, fill_profile
 from .jumps import FROM_ABOVE, FROM_BELOW, MAXWELL, Population
@@ -52,11 +52,8 @@ class Theory(ABC):
         self.prior = white_prior(net.weights)
         self.is_uniform = self.law == UNIFORM
         if isinstance(self.law, Atoms):
-            # ±v share an overlap, also if rounding has made them differ.
-            sizes = np.sort(np.abs(self.law.values))
-            self.amplitudes = amplitudes = sizes[np.diff(sizes, prepend=-np.inf) > 1e-13 * sizes[-1]]
-            places = np.searchsorted(amplitudes, np.abs(self.law.values), "right") - 1
-            masses = np.bincount(places, self.law.probabilities)
+            amplitudes, places = group_by_amplitude(self.law.values)
+            self.amplitudes, masses = amplitudes, np.bincount(places, self.law.probabilities)
             self.classes = np.array([amplitudes**2 / (masses @ amplitudes**2), masses]).compress(amplitudes > 0, axis=1)
         else:
             self.amplitudes, self.classes = np.linspace(0, min(self.law.largest, 4.0), 81), np.empty((2, 0))

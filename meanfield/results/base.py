@@ -2,6 +2,7 @@
 
 import dataclasses
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -128,3 +129,11 @@ def mean_and_stderr(runs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         unit = np.maximum(np.maximum(runs.max(axis=0), -runs.min(axis=0)), 1e-300)  # keeps the squares in range
         stderr = unit * (runs / unit).std(axis=0, ddof=1) / np.sqrt(len(runs))
     return mean, np.where(np.isfinite(mean), stderr, np.inf)[()]
+
+
+def averaged(runs: Mapping[str, np.ndarray]) -> dict[str, Any]:
+    """Return the mean of each array over its first axis, with its standard error as ``<name>_stderr``."""
+    fields = {}
+    for name, array in runs.items():
+        fields[name], fields[f"{name}_stderr"] = mean_and_stderr(array)
+    return fields

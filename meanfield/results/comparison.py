@@ -49,12 +49,13 @@ class Comparison(Derived):
     """The standard deviation between runs, relative to their mean."""
     scatter_stderr: np.ndarray
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the theory as a line over the simulation's points, and return the axes."""
         ax = plots.axes_or_new(ax)
-        plots.draw_line(ax, self.points, self.theory, label="theory")
-        color = ax.lines[-1].get_color()
-        plots.draw_points(ax, self.points, self.simulation, self.simulation_stderr, color=color, label="simulation")
+        from_zero = self.axis == "alpha"
+        plots.draw_line(ax, self.points, self.theory, from_zero, **plots.styled_part(style, "theory"))
+        points = plots.styled_part({"label": style.get("label")}, "simulation", color=ax.lines[-1].get_color())
+        plots.draw_points(ax, self.points, self.simulation, self.simulation_stderr, from_zero, **points)
         if self.equilibrated is not None:
             plots.cross_out(ax, self.points, self.simulation, self.equilibrated)
         return plots.finish_log_axes(ax, "step" if self.optimizer else self.axis, self.field)
@@ -100,12 +101,8 @@ def compare(theory: Result, simulation: Simulated, field: str = "test_error") ->
         raise TypeError(f"theory must share a one-dimensional field with simulation; {type(theory).__name__} has none")
     check_choice("field", field, shared)
 
-    expected, mean, stderr = (
-        getattr(theory, field),
-        getattr(simulation, field),
-        getattr(simulation, f"{field}_stderr"),
-    )
-    runs = getattr(simulation.runs, field)
+    expected, runs = getattr(theory, field), getattr(simulation.runs, field)
+    mean, stderr = getattr(simulation, field), getattr(simulation, f"{field}_stderr")
     with np.errstate(invalid="ignore", divide="ignore", over="ignore", under="ignore"):
         agree = mean == expected
         uncertainty = np.hypot(stderr, getattr(theory, "numerical_error", 0.0))
@@ -125,7 +122,9 @@ def compare(theory: Result, simulation: Simulated, field: str = "test_error") ->
             simulation=mean,
             simulation_stderr=stderr,
             deviation=np.where(agree, 0.0, mean / expected - 1)[()],
-            deviation_stderr=_where_undefined(np.where(np.isinf(expected), np.inf, uncertainty / expected), np.inf),
+            deviation_stderr=_where_undefined(
+                np.where(np.isinf(expected), np.inf, uncertainty / np.abs(expected)), np.inf
+            ),
             z_score=np.where(agree, 0.0, z_score)[()],
             scatter=_where_undefined(np.sqrt(variance), 0.0),
             scatter_stderr=_where_undefined(variance_stderr / (2 * np.sqrt(variance)), np.inf),

@@ -4,12 +4,13 @@ import math
 import numbers
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from .base import Result, Storable
-from .storage import Variables
+from .storage import Variables, free_name
 
 FAILURE = "failure"
 
@@ -26,12 +27,7 @@ def labels(values: Sequence[Any]) -> np.ndarray:
 
 def variables_of(value: Any, axes: Collection[str]) -> Variables:
     """Return one cell's value as named arrays. A name that an axis has taken gets the prefix ``result_``."""
-    variables = _named_arrays(value)
-    taken = {*axes, FAILURE}
-
-    def free(name: str) -> str:
-        return f"result_{name}" if name in taken else name
-
+    variables, free = _named_arrays(value), partial(free_name, taken={*axes, FAILURE})
     return _distinct((free(name), (tuple(map(free, dims)), array)) for name, (dims, array) in variables.items())
 
 

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 SUFFIXES = (".png", ".pdf", ".svg")
 UNSETTLED = "not equilibrated"
 _AXIS_LABELS = {"times": "time", "alpha": "α = samples / d²"}
-_MOST_DECADES = 12
+_LOOKS = {"test": ("C0", "-", "o"), "train": ("C1", "--", "s"), "certified": ("C2", ":", "^")}
+Style = dict[str, Any]
 
 
 def label_of(name: str) -> str:
@@ -51,21 +52,48 @@ def axes_or_new(ax: "Axes | None") -> "Axes":
     return ax
 
 
-def draw_line(ax: "Axes", x: ArrayLike, y: ArrayLike, **style: Any) -> None:
-    """Draw a theory curve. Its value at x = inf becomes a dotted level."""
+def styled(style: Style, **defaults: Any) -> Style:
+    """Return the user's Matplotlib keywords, with ours for what they leave open."""
+    from matplotlib import cbook, lines
+
+    return defaults | cbook.normalize_kwargs(style, lines.Line2D)
+
+
+def styled_part(style: Style, label: str, **defaults: Any) -> Style:
+    """Like `styled`, for one of several curves. The user's label goes before that of each."""
+    return styled(style, **defaults) | {"label": f"{style['label']}: {label}" if style.get("label") else label}
+
+
+def predicted(field: str, style: Style) -> Style:
+    """Return the style of a test, train or certified curve of a theory. It is the same in every topic."""
+    color, linestyle, _ = _LOOKS[field.partition("_")[0]]
+    return styled_part(style, label_of(field), color=color, linestyle=linestyle)
+
+
+def simulated(field: str, style: Style) -> Style:
+    """Likewise, for the points of a simulation."""
+    color, _, marker = _LOOKS[field.partition("_")[0]]
+    return styled_part(style, f"{label_of(field)}, simulated", color=color, marker=marker)
+
+
+def draw_line(ax: "Axes", x: ArrayLike, y: ArrayLike, from_zero: bool = False, **style: Any) -> None:
+    """Draw a theory curve. Its value at x = inf becomes a dotted level; that at 0 is drawn only `from_zero`."""
     x, y = np.atleast_1d(x), np.atleast_1d(y)
-    shown = _shown(x, y)
+    shown = _shown(x, y, from_zero)
     (line,) = ax.plot(x[shown], y[shown], **{"marker": "s" if len(shown) == 1 else "", **style})
     for level in y[np.isinf(x) & np.isfinite(y) & (y > 0)][:1]:
         ax.axhline(level, color=line.get_color(), linestyle=":", linewidth=1)
 
 
-def draw_points(ax: "Axes", x: ArrayLike, y: ArrayLike, stderr: ArrayLike, **style: Any) -> None:
+def draw_points(
+    ax: "Axes", x: ArrayLike, y: ArrayLike, stderr: ArrayLike, from_zero: bool = False, **style: Any
+) -> None:
     """Draw measurements with error bars."""
     x, y, stderr = np.atleast_1d(x), np.atleast_1d(y), np.atleast_1d(stderr)
-    shown = _shown(x, y)
+    shown = _shown(x, y, from_zero)
     bars = np.where(np.isfinite(stderr), stderr, 0.0)[shown]
-    ax.errorbar(x[shown], y[shown], bars, **{"fmt": "o", "markersize": 3.5, "markerfacecolor": "white", **style})
+    marks = {} if "fmt" in style else {"marker": "o", "linestyle": "none"}
+    ax.errorbar(x[shown], y[shown], bars, **{**marks, "markersize": 3.5, "markerfacecolor": "white", **style})
 
 
 def cross_out(ax: "Axes", x: ArrayLike, y: ArrayLike, equilibrated: ArrayLike) -> None:
@@ -75,24 +103,24 @@ def cross_out(ax: "Axes", x: ArrayLike, y: ArrayLike, equilibrated: ArrayLike) -
         ax.plot(np.atleast_1d(x)[failed], np.atleast_1d(y)[failed], "x", color="red", markersize=9, label=label)
 
 
-def finish_log_axes(ax: "Axes", x_name: str, y_name: str) -> "Axes":
+def finish_log_axes(ax: "Axes", x_name: str, y_name: str, most_decades: int = 12) -> "Axes":
     """Label the axes, add a legend, and make them logarithmic where they hold something positive. α stays linear."""
     ax.set(xlabel=label_of(x_name), ylabel=label_of(y_name))
     if ax.dataLim.x1 > 0 and x_name != "alpha":
         ax.set_xscale("log")
     if (top := ax.dataLim.y1) > 0:
         ax.set_yscale("log")
-        if ax.dataLim.minposy < top * 10.0**-_MOST_DECADES:
-            ax.set_ylim(top * 10.0**-_MOST_DECADES, 4 * top)
+        if ax.dataLim.minposy < top * 10.0**-most_decades:
+            ax.set_ylim(top * 10.0**-most_decades, 4 * top)
     ax.legend(frameon=False)
     return ax
 
 
-def draw_matrix(ax: "Axes", points: ArrayLike, matrix: ArrayLike, axis_name: str, name: str) -> "Axes":
+def draw_matrix(ax: "Axes", points: ArrayLike, matrix: ArrayLike, axis_name: str, name: str, **style: Any) -> "Axes":
     """Draw a function of two times, with one cell per pair of points."""
     points = np.atleast_1d(points)
     order = np.argsort(points)
-    image = ax.imshow(np.atleast_2d(matrix)[np.ix_(order, order)], origin="lower")
+    image = ax.imshow(np.atleast_2d(matrix)[np.ix_(order, order)], **{"origin": "lower", **style})
     ticks = np.unique(np.linspace(0, len(points) - 1, 6).round().astype(int))
     labels = [f"{point:.3g}" for point in points[order][ticks]]
     ax.set_xticks(ticks, labels)
@@ -102,7 +130,7 @@ def draw_matrix(ax: "Axes", points: ArrayLike, matrix: ArrayLike, axis_name: str
     return ax
 
 
-def _shown(x: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """Return, in the order of x, the points that have a place on a logarithmic x axis."""
+def _shown(x: np.ndarray, y: np.ndarray, from_zero: bool) -> np.ndarray:
+    """Return, in the order of x, the points that have a place on the x axis."""
     order = np.argsort(x)
-    return order[((x > 0) & np.isfinite(x) & np.isfinite(y))[order]]
+    return order[(((x > 0) | from_zero) & np.isfinite(x) & np.isfinite(y))[order]]

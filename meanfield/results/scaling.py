@@ -43,21 +43,17 @@ class Scaling(Derived):
     scatter: np.ndarray
     scatter_stderr: np.ndarray
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the data and fits against size, at the point with the clearest deviation; return the axes."""
         ax = plots.axes_or_new(ax)
         clearest = np.argmin(np.ravel(np.diff(self.deviation_interval)))
-        for name in ("deviation", "scatter"):
+        for name, linestyle in (("deviation", "-"), ("scatter", "--")):
             values, stderr = (np.atleast_2d(getattr(self, name + part))[clearest] for part in ("", "_stderr"))
             exponent, amplitude = (
                 np.ravel(getattr(self, name + part))[clearest] for part in ("_exponent", "_amplitude")
             )
-            plots.draw_line(
-                ax,
-                self.sizes,
-                abs(amplitude) * self.sizes**exponent,
-                label=f"{name}, exponent {exponent:.2f}",
-            )
+            line = plots.styled_part(style, f"{name}, exponent {exponent:.2f}", linestyle=linestyle)
+            plots.draw_line(ax, self.sizes, abs(amplitude) * self.sizes**exponent, **line)
             plots.draw_points(ax, self.sizes, np.abs(values), stderr, color=ax.lines[-1].get_color())
         ax.set_title(f"{plots.label_of(self.axis)} {np.ravel(self.points)[clearest]:g}")
         return plots.finish_log_axes(ax, "size", f"relative to the {self.field}")

@@ -3,6 +3,8 @@
 import csv
 import dataclasses
 import json
+import unicodedata
+from collections.abc import Collection
 from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
@@ -34,7 +36,30 @@ def save(path: PathLike, variables: Variables, settings: dict[str, Any]) -> None
         save_table(path, to_columns(variables))
     else:
         with replacing(path) as scratch:
-            to_dataset(variables, settings).to_netcdf(scratch, engine="scipy")
+            _with_storable_names(to_dataset(variables, settings)).to_netcdf(scratch, engine="scipy")
+
+
+def _with_storable_names(dataset: "xarray.Dataset") -> "xarray.Dataset":
+    """Spell out the letters that SciPy's netCDF lacks, as in β → beta. The name itself becomes the ``long_name``."""
+    for name in [str(name) for name in dataset.variables if max(map(ord, str(name))) > 255]:
+        spelled = "".join(map(_spelled, unicodedata.normalize("NFKC", name)))
+        while spelled in dataset.variables or spelled in dataset.dims:
+            spelled += "_"
+        dataset = dataset.rename({name: spelled})
+        dataset[spelled].attrs["long_name"] = name
+    return dataset
+
+
+def _spelled(letter: str) -> str:
+    words = unicodedata.name(letter, "").replace("LAMDA", "LAMBDA").split()
+    if words[:1] == ["GREEK"] and len(words) == 4:
+        return words[-1].capitalize() if letter.isupper() else words[-1].lower()
+    return letter if ord(letter) < 256 else f"u{ord(letter):04x}"
+
+
+def free_name(name: str, taken: Collection[str]) -> str:
+    """Return one of our names, with the prefix ``result_`` if the user has taken it."""
+    return free_name(f"result_{name}", taken) if name in taken else name
 
 
 def save_table(path: PathLike, columns: dict[str, np.ndarray]) -> None:

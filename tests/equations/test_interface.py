@@ -109,7 +109,7 @@ def test_results_plot_and_save():
         (lambda: MAGNET.solve([1], a=2, y=0), TypeError, "start"),
         (lambda: MAGNET.solve({x: 1}, a=2, y=0).evaluate(z), ValueError, "no value was given for z"),
         (lambda: MAGNET.branches(x, (0, 1), [{x: 1}], a=2, y=0), ValueError, "parameter must be one of"),
-        (lambda: MAGNET.branches(a, (1, 0), [{x: 1}], y=0), ValueError, "limits"),
+        (lambda: MAGNET.branches(a, (1, 0), [{x: 1}], y=0), ValueError, "parameter_range"),
         (lambda: MAGNET.branches(a, (0, 1), [], y=0), ValueError, "starts"),
         (lambda: mf.Equations({x: x + a}).branches(a, (1, 2), [{x: 0}]), mf.ConvergenceError, "residual"),
         (lambda: mf.Equations({x: sqrt(x - 2)}).solve({x: 0}), mf.ConvergenceError, "residual is nan"),

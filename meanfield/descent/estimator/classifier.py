@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import log_softmax
 
+from ...progress import progress
 from ...validation import check_count, check_flag, check_number, check_size
-from ..course import progress
 from .audit import audit
 from .softmax import Iterate, Problem, decisions
 

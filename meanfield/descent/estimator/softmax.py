@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numerics.jit import summing_kernel
-from ..course import Watch
 from ..products import thin_product
+from ..watch import Watch
 from .spectrum import Nodes, deconvolve
 
 _LONG_WORK, _LARGE_INPUTS = 1e9, 500_000

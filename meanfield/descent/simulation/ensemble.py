@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Collection, Sequence
-from typing import Any
 
 import numpy as np
 
 from ...files import PathLike
 from ...models.optimizer import GradientDescent
-from ...parallel import Arrays, Seed, run_ensemble, split_runs
-from ...results.base import Runs, mean_and_stderr
+from ...parallel import Arrays, Seed, run_ensemble, split_runs, stack_runs
+from ...results.base import Runs, averaged
 from ...validation import check_choice, check_count, check_flag, check_size
-from ..course import MOST_STORED_VALUES, Course, check_keep, plan, sample_count, stored_values
-from ..model import Geometry, Task
+from ..course import MOST_STORED_VALUES, Course, kept_functions, plan, sample_count, stored_values
 from ..population import fresh_scores, without_label_noise
 from ..response import check_kernel_size
 from ..results import SimulatedTraining
+from ..tasks.base import Geometry, Task
 from .trainer import draw_data, train
 
 MOST_DATA_VALUES, MOST_FIELD_VALUES = 250_000_000, 20_000_000
@@ -72,7 +71,7 @@ def simulate(
 
     Raises
     ------
-    ConvergenceError
+    DivergenceError
         If a run diverges.
 
     Examples
@@ -84,7 +83,7 @@ def simulate(
     """
     dim, runs = check_count("dim", dim, most=MOST_DATA_VALUES), check_count("runs", runs)
     course = plan(task, optimizer, decoupled, dim)
-    keep, start = check_keep(keep, course), check_choice("start", start, ("given", "random"))
+    keep, start = kept_functions(keep, course), check_choice("start", start, ("given", "random"))
     if check_flag("certificate", certificate) and not course.decoupled:
         task.objective().require_curvature("the certificate")
         keep = (*keep, "certificate")
@@ -95,10 +94,17 @@ def simulate(
     if certificate and course.decoupled:
         measured["certified_loss"] = measured["train_loss"].copy()
         measured["certified_error"] = without_label_noise(task, measured["train_error"].copy())
-    fields: dict[str, Any] = {"model": task, "optimizer": optimizer, "decoupled": course.decoupled, "seed": seed}
-    for name, array in measured.items():
-        fields[name], fields[f"{name}_stderr"] = mean_and_stderr(array)
-    return SimulatedTraining(times=np.arange(course.steps + 1), dim=dim, start=start, runs=Runs(measured), **fields)
+    return SimulatedTraining(
+        model=task,
+        optimizer=optimizer,
+        decoupled=course.decoupled,
+        times=np.arange(course.steps + 1),
+        dim=dim,
+        start=start,
+        seed=seed,
+        runs=Runs(measured),
+        **averaged(measured),
+    )
 
 
 def _measure_piece(
@@ -110,8 +116,7 @@ def _measure_piece(
     streams: Sequence[np.random.Generator],
 ) -> Arrays:
     with np.errstate(all="ignore"):  # overflow ends in the error that names the step
-        records = [_measure(course, geometry, dim, start, keep, stream) for stream in streams]
-    return {name: np.stack([record[name] for record in records]) for name in records[0]}
+        return stack_runs([_measure(course, geometry, dim, start, keep, stream) for stream in streams])
 
 
 def _measure(

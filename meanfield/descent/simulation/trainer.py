@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..course import Course, Watch
-from ..model import Geometry, Task
+from ..course import Course
 from ..population import Trajectory, two_time_overlaps, without_label_noise
 from ..products import thin_product
 from ..response import Kernels
+from ..tasks.base import Geometry, Task
+from ..watch import Watch
 
 _VALUES_PER_DRAW = 4_000_000
 
@@ -47,11 +48,8 @@ def train(
 
     for t in range(times):
         watch.weights(t, np.vdot(weights, weights))
-        path.signal[t], path.self_overlap[t], path.head[t] = (
-            weights[:, : len(geometry.start)].T,
-            weights @ weights.T,
-            head,
-        )
+        path.signal[t], path.head[t] = weights[:, : len(geometry.start)].T, head
+        path.self_overlap[t] = weights @ weights.T
         history[t : t + 1] = weights.T
         fields = thin_product(weights, inputs.T)
         if course.decoupled:

@@ -9,12 +9,12 @@ from ...errors import ConvergenceError
 from ...models.optimizer import GradientDescent
 from ...numerics.blas import one_blas_thread
 from ...parallel import Seed, draw_seed
-from ...results.base import mean_and_stderr
+from ...results.base import averaged
 from ...validation import check_choice, check_number, check_size
-from ..course import Course, check_keep, plan, stored_values
-from ..model import Geometry, Task
+from ..course import Course, kept_functions, plan, stored_values
 from ..objective import Smoothness
 from ..results import SCORES, PredictedTraining
+from ..tasks.base import Geometry, Task
 from .sampling import sample
 
 MOST_STEPS, MOST_RESULT_VALUES = 20_000, 10_000_000
@@ -64,8 +64,10 @@ def solve(
 
     Raises
     ------
+    DivergenceError
+        If training diverges.
     ConvergenceError
-        If training diverges, or the tolerance is out of reach.
+        If the tolerance is out of reach.
 
     Examples
     --------
@@ -76,7 +78,7 @@ def solve(
     """
     course = plan(task, optimizer, decoupled)
     check_size("steps", course.steps, MOST_STEPS)
-    keep = check_keep(keep, course)
+    keep = kept_functions(keep, course)
     if tolerance is not None:
         tolerance = check_number("tolerance", tolerance, positive=True)
     has_quadrature = course.decoupled and task.units <= 2
@@ -120,9 +122,7 @@ def _by_sampling(
     course: Course, geometry: Geometry, tolerance: float | None, keep: tuple[str, ...], seed: int
 ) -> dict[str, Any]:
     runs, paths, bias = sample(course, geometry, tolerance or (1e-3 if course.task.units == 1 else 1.5e-3), keep, seed)
-    fields: dict[str, Any] = {"method": "sampling", "seed": seed, "paths": paths * len(runs["test_loss"])}
-    for name, values in runs.items():
-        fields[name], fields[f"{name}_stderr"] = mean_and_stderr(values)
+    fields = {"method": "sampling", "seed": seed, "paths": paths * len(runs["test_loss"]), **averaged(runs)}
     for name in ("train_error", "test_error"):  # extrapolation can carry noise past the range of the true value
         fields[name] = np.clip(fields[name], 0.0, 1.0 if course.task.classifies else np.inf)
     if isinstance(course.task.loss, str):

@@ -13,10 +13,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from ...numerics.jit import kernel
-from ..course import Course, Watch, progress
-from ..model import Clusters, Geometry
+from ...progress import progress
+from ..course import Course
 from ..objective import Smoothness
 from ..population import Trajectory, misclassified, without_label_noise
+from ..tasks.base import Clusters, Geometry
+from ..watch import Watch
 from .mehler import Grid, grid_of
 
 _MOST_COEFFICIENTS = 60_000_000

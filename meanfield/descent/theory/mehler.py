@@ -15,6 +15,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...numerics.jit import summing_kernel
+from ...numerics.slices import blocks
 
 _REACH = {1: 8.5, 2: 6.5}
 _WORK_PER_CALL = 200_000_000
@@ -57,9 +58,7 @@ class Grid:
         if self.units == 1:
             _products_on_line(earlier, latest, correlations, out)
             return
-        length = max(_WORK_PER_CALL // (self.degree**3 * len(latest) // 3), 1)
-        for start in range(0, len(earlier), length):
-            part = slice(start, start + length)
+        for part in blocks(len(earlier), 3 * _WORK_PER_CALL / (self.degree**3 * len(latest))):
             _products_in_plane(earlier[part], latest, correlations[part], self.degree, out[part])
 
 

@@ -16,11 +16,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..course import Course, Watch
-from ..model import Geometry
+from ..course import Course
 from ..objective import Terms
 from ..population import Trajectory, fresh_scores, sobol_normals, two_time_overlaps
 from ..response import KERNELS, Kernels
+from ..tasks.base import Geometry
+from ..watch import Watch
 from .span import Span
 
 _PATHS_PER_CONSTRAINT = 32

@@ -9,15 +9,15 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from tqdm import tqdm
 
 from ...errors import ConvergenceError
-from ...parallel import QUIET_SECONDS, Arrays
+from ...parallel import Arrays, child_stream, stack_runs
+from ...progress import progress_bar
 from ...results.base import mean_and_stderr
 from ...validation import check_size
 from ..course import Course
-from ..model import Geometry
 from ..objective import Smoothness
+from ..tasks.base import Geometry
 from .paths import Resolution, TooFewPaths, replicate
 
 MOST_REPLICATES, MOST_DIRECTIONS = 64, 2048
@@ -40,11 +40,10 @@ def sample(course: Course, geometry: Geometry, tolerance: float, keep: tuple[str
     sampler = _Sampler(course, geometry, tolerance, keep)
     runs: list[Arrays] = []
     fewest = 6 if sampler.is_full_rank else 8
-    with tqdm(total=fewest, unit="replicate", delay=QUIET_SECONDS, leave=False) as bar:
+    with progress_bar(fewest, "replicate") as bar:
         while True:
-            seeds = np.random.SeedSequence(seed, spawn_key=(sampler.paths, len(runs)))
             try:
-                runs.append(sampler.run(np.random.Generator(np.random.SFC64(seeds))))
+                runs.append(sampler.run(child_stream(seed, sampler.paths, len(runs))))
             except TooFewPaths:
                 if 2 * sampler.paths > sampler.most_paths(2 * sampler.paths // sampler.paths_per_direction):
                     raise ConvergenceError("the gradients span too many directions; take fewer steps") from None
@@ -56,7 +55,7 @@ def sample(course: Course, geometry: Geometry, tolerance: float, keep: tuple[str
             error, shift = _error_and_shift(runs)
             needed, excess = len(runs) * (error / tolerance) ** 2, shift / (2 * tolerance)
             if error <= tolerance and excess <= 1:
-                fields = {name: np.array([run[name] for run in runs]) for name in runs[0] if name != "shift"}
+                fields = {name: array for name, array in stack_runs(runs).items() if name != "shift"}
                 return Replicates(fields, sampler.paths, 10 * sampler.cutoff**2)
             if needed > MOST_REPLICATES or excess > 1:
                 room = max(sampler.most_paths(course.steps * course.task.units) // sampler.paths, 1)

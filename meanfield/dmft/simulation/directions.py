@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...errors import ConvergenceError
-from ...numerics.interruptible import decomposed
+from ...numerics.slices import blocks
 from .draws import Draw
 
 _EPS = float(np.finfo(float).eps)
@@ -33,7 +33,7 @@ def decompose(data: Draw, labels: np.ndarray, slowest_rate: float, orthogonal: b
     """
     features = data.features
     wide = features.shape[0] < features.shape[1]
-    curvatures, vectors = decomposed(np.linalg.eigh, features @ features.T if wide else features.T @ features)
+    curvatures, vectors = np.linalg.eigh(features @ features.T if wide else features.T @ features)
     largest = curvatures[-1]
     resolved = _EIGH_RESOLVES * largest
     if data.rounding is not None:
@@ -55,7 +55,7 @@ def decompose(data: Draw, labels: np.ndarray, slowest_rate: float, orthogonal: b
 
 
 def _decompose_precisely(data: Draw, labels: np.ndarray, slowest_rate: float) -> Directions:
-    left, singular, right = decomposed(np.linalg.svd, data.features, full_matrices=False)
+    left, singular, right = np.linalg.svd(data.features, full_matrices=False)
     curvatures = singular**2
     kept = curvatures > _SVD_NOISE * curvatures[0]
     if data.rounding is not None:
@@ -82,7 +82,7 @@ def free_gain(data: Draw, vectors: np.ndarray, gains: np.ndarray) -> float:
     if gain > 1e-8 * data.probe_size:
         return gain
     gain = 0.0  # the difference has lost its digits
-    for first in range(0, size, _COLUMNS_AT_ONCE):
-        block = vectors[first : first + _COLUMNS_AT_ONCE]
-        gain += float(np.sum(data.probe(np.eye(size, len(block), -first) - vectors @ block.T) ** 2))
+    for part in blocks(size, _COLUMNS_AT_ONCE):
+        axes = np.eye(size, part.stop - part.start, -part.start)
+        gain += float(np.sum(data.probe(axes - vectors @ vectors[part].T) ** 2))
     return gain

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ...models.dataset import Dataset
-from ...numerics.interruptible import decomposed
 from ..model import Regression
 
 
@@ -52,7 +51,7 @@ def draw(model: Regression, rng: np.random.Generator) -> Draw:
 
     # Only the spectrum of the rows is known: train on P rows of a random orthogonal matrix that has it.
     rows, modes = int(spectrum.rows), len(target)
-    frame = decomposed(np.linalg.qr, rng.standard_normal((rows, int(model.samples)))).Q
+    frame = np.linalg.qr(rng.standard_normal((rows, int(model.samples)))).Q
     held_out = math.sqrt(rows / (rows - model.samples))
     whole_target = np.zeros((rows, 1))
     whole_target[:modes], whole_target[modes : modes + 1] = target, math.sqrt(spectrum.residual)
@@ -77,7 +76,7 @@ def _draw_projection(modes: int, width: float, rng: np.random.Generator) -> np.n
         return None
     projection = rng.standard_normal((modes, int(width))) / math.sqrt(width)
     # Directions of θ that the projection annihilates affect nothing; rotate them away.
-    return np.asarray(decomposed(np.linalg.qr, projection.T, mode="r")).T if width > modes else projection
+    return np.asarray(np.linalg.qr(projection.T, mode="r")).T if width > modes else projection
 
 
 def _draw_own_rows(dataset: Dataset, samples: int, projection: np.ndarray | None, rng: np.random.Generator) -> Draw:

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Collection, Iterable, Sequence
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,9 +11,11 @@ from numpy.typing import ArrayLike
 from ...files import PathLike
 from ...models.dataset import MOST_RANK
 from ...models.optimizer import GradientDescent
-from ...parallel import Arrays, Seed, run_ensemble, split_runs
-from ...results.base import Runs, mean_and_stderr
-from ...validation import check_choice, check_count, check_flag, check_size, check_type
+from ...numerics.interruptible import patiently
+from ...numerics.slices import blocks
+from ...parallel import Arrays, Seed, run_ensemble, split_runs, stack_runs
+from ...results.base import Runs, averaged
+from ...validation import check_count, check_flag, check_keep, check_size, check_type
 from ..model import MOST_MATRIX_TIMES, MOST_STORED_VALUES, MOST_TIMES, Regression, times_of
 from ..results import ORDER_DIMENSIONS, SimulatedCurve
 from .run import Run
@@ -21,6 +24,18 @@ from .trajectory import Trajectory
 MOST_MATRIX_ENTRIES = 250_000_000
 MOST_PATH_ENTRIES = 50_000_000
 LONGEST_TIME = 1e200
+
+
+class _Pace(NamedTuple):
+    """How the work is cut up."""
+
+    runs: int
+    """In a piece of about a tenth of a second."""
+    steps: int
+    """Taken at once."""
+    setup_work: float
+    measure_work: float
+    """The operations that draw and diagonalize one data set, and those that measure its errors."""
 
 
 def simulate(
@@ -74,33 +89,28 @@ def simulate(
     (20, 3)
     """
     check_type("model", model, Regression)
-    keep = _check_keep(model, keep)
+    keep = _order_parameters_in(model, keep)
     sample_noise = check_flag("sample_noise", sample_noise)
     optimizer = times if isinstance(times, GradientDescent) else None
     times = times_of(times, MOST_MATRIX_TIMES if set(keep) - {"mode_means"} else MOST_TIMES)
     if times.max(initial=0.0, where=times < math.inf) > LONGEST_TIME or 0 < model.ridge < 1 / LONGEST_TIME:
         raise ValueError(f"finite times, and the inverse of a positive ridge, must be at most {LONGEST_TIME:g}")
     runs = check_count("runs", runs)
-    piece_size, block = _check_sizes(model, optimizer, times.size, runs, keep)
+    pace = _check_sizes(model, optimizer, times.size, runs, keep)
 
     distinct, place = np.unique(times, return_inverse=True)
-    pieces = split_runs(runs, piece_size)
     if optimizer:
         sample_noise |= optimizer.batch_size(model.samples) < model.samples
-        measured, seed = run_ensemble(
-            _measure_steps, (model, optimizer, block, keep, sample_noise), pieces, rng, n_jobs, cache
-        )
-    else:
-        measured, seed = run_ensemble(_measure_flow, (model, distinct, keep, sample_noise), pieces, rng, n_jobs, cache)
+    arguments = (model, optimizer or distinct, pace, keep, sample_noise)
+    measure = _measure_steps if optimizer else _measure_flow
+    measured, seed = run_ensemble(measure, arguments, split_runs(runs, pace.runs), rng, n_jobs, cache)
     measured["variance"] = measured["test_error"] - measured["bias"]
-    fields: dict[str, Any] = {}
-    for name, array in measured.items():
-        if not np.array_equal(distinct, times):
-            array = array[:, place.reshape(times.shape)]
-            if ORDER_DIMENSIONS.get(name) == ("other_times",):
-                array = array[..., place.reshape(times.shape)]
-        measured[name] = array
-        fields[name], fields[f"{name}_stderr"] = mean_and_stderr(array)
+    if not np.array_equal(distinct, times):
+        place = place.reshape(times.shape)
+        for name, array in measured.items():
+            is_two_time = ORDER_DIMENSIONS.get(name) == ("other_times",)
+            measured[name] = array[:, place][..., place] if is_two_time else array[:, place]
+    fields = averaged(measured)
     # The estimate of the bias is unbiased, so noise can carry it past the range of the true value.
     fields["bias"] = np.clip(fields["bias"], 0.0, fields["test_error"])
     fields["variance"] = fields["test_error"] - fields["bias"]
@@ -120,17 +130,20 @@ def simulate(
 def _measure_flow(
     model: Regression,
     times: np.ndarray,
+    pace: _Pace,
     keep: tuple[str, ...],
     sample_noise: bool,
     streams: Sequence[np.random.Generator],
 ) -> Arrays:
-    return _measure_runs((Trajectory(model, times, sample_noise, stream) for stream in streams), len(streams), keep)
+    work = pace.setup_work + pace.measure_work
+    runs = (patiently(work, partial(Trajectory, model, times, sample_noise, stream)) for stream in streams)
+    return _measure_runs(runs, len(streams), pace, keep)
 
 
 def _measure_steps(
     model: Regression,
     optimizer: GradientDescent,
-    block: int,
+    pace: _Pace,
     keep: tuple[str, ...],
     sample_noise: bool,
     streams: Sequence[np.random.Generator],
@@ -138,28 +151,25 @@ def _measure_steps(
     """Advance all runs together, since the bias needs their residuals side by side."""
     from .stepping import SteppedRun  # a flow needs no Numba
 
-    runs, rates = (
-        [SteppedRun(model, optimizer, sample_noise, stream) for stream in streams],
-        np.append(optimizer.rates, 0),
-    )
-    parts = [
-        _measure_runs((run.advance(first, rates[first : first + block]) for run in runs), len(runs), keep)
-        for first in range(0, len(rates), block)
-    ]
+    runs = [patiently(pace.setup_work, partial(SteppedRun, model, optimizer, sample_noise, one)) for one in streams]
+    rates, parts = np.append(optimizer.rates, 0), []
+    for part in blocks(len(rates), pace.steps):
+        advanced = (patiently(pace.measure_work, partial(run.advance, part.start, rates[part])) for run in runs)
+        parts.append(_measure_runs(advanced, len(runs), pace, keep))
     return {name: np.concatenate([part[name] for part in parts], axis=1) for name in parts[0]}
 
 
-def _measure_runs(runs: Iterable[Run], count: int, keep: tuple[str, ...]) -> Arrays:
+def _measure_runs(runs: Iterable[Run], count: int, pace: _Pace, keep: tuple[str, ...]) -> Arrays:
     records = []
     for i, run in enumerate(runs):
-        records.append(run.measure(keep))
+        records.append(patiently(pace.measure_work, partial(run.measure, keep)))
         if i == 0:
             residuals, squares = np.empty((count, *run.cold_residual.shape)), np.empty((count, len(run.cold_error)))
         residuals[i], squares[i] = run.cold_residual, run.cold_error
     # A row counts only in the runs that hold it out.
     held_out_share = 1 - run.count / run.model.spectrum.rows
     bias = _squared_mean(residuals, squares) / (held_out_share if count > 1 else 1.0) + run.data.floor
-    return {"bias": bias, **{name: np.stack([record[name] for record in records]) for name in records[0]}}
+    return {"bias": bias, **stack_runs(records)}
 
 
 def _squared_mean(vectors: np.ndarray, squares: np.ndarray) -> np.ndarray:
@@ -171,10 +181,9 @@ def _squared_mean(vectors: np.ndarray, squares: np.ndarray) -> np.ndarray:
     return (2 * products - products.sum(axis=0) / (count - 1)) / (count - 2)
 
 
-def _check_keep(model: Regression, keep: Collection[str]) -> tuple[str, ...]:
-    names = [keep] if isinstance(keep, str) else check_type("keep", keep, Collection)  # type: ignore[type-abstract]
+def _order_parameters_in(model: Regression, keep: Collection[str]) -> tuple[str, ...]:
     always = ("test_error", "train_error", "bias", "variance", "mean_predictor_error")
-    chosen = {check_choice("each name in keep", name, (*ORDER_DIMENSIONS, *always)) for name in names}
+    chosen = check_keep(keep, (*ORDER_DIMENSIONS, *always))
     if "mode_means" in chosen and model.spectrum.rows < math.inf:
         raise ValueError("keep can hold 'mode_means' only for Gaussian features, not for a spectrum measured on rows")
     return tuple(name for name in ORDER_DIMENSIONS if name in chosen)
@@ -182,11 +191,8 @@ def _check_keep(model: Regression, keep: Collection[str]) -> tuple[str, ...]:
 
 def _check_sizes(
     model: Regression, optimizer: GradientDescent | None, times: int, runs: int, keep: tuple[str, ...]
-) -> tuple[int, int]:
-    """Refuse what cannot be simulated.
-
-    Returns how many runs make a piece of about a tenth of a second, and how many steps to take at once.
-    """
+) -> _Pace:
+    """Refuse what cannot be simulated, and pace the rest."""
     spectrum = model.spectrum
     if spectrum.modes == math.inf:
         raise ValueError("spectrum must have finitely many modes to be simulated; pass modes= to power_law")
@@ -217,5 +223,11 @@ def _check_sizes(
     check_size("the number of times × modes (or × rows × outputs)", block * residual_size, MOST_PATH_ENTRIES)
     stored = times * (5 + sum(modes if name == "mode_means" else times for name in keep))
     check_size("runs × the values kept per run", runs * stored, MOST_STORED_VALUES)
-    work = times * step_work + (0 if diagonal else rank * (samples * modes + rank * (probes + 10 * rank)))
-    return int(np.clip(min(1e9 / work, 2e6 / (block * residual_size)), 4, 128)), block
+    setup_work = 0 if diagonal else rank * (samples * modes + rank * (probes + 10 * rank))
+    piece = int(np.clip(min(1e9 / (times * step_work + setup_work), 2e6 / (block * residual_size)), 4, 128))
+    # Drawing or passing over a number costs as much as a hundred operations in a matrix product.
+    drawn = (
+        0 if diagonal else (samples + (width if model.width < math.inf else 0)) * (rank if spectrum.dataset else probes)
+    )
+    pairs = block * block * (residual_size + 100 * rank) if set(keep) - {"mode_means"} else 0
+    return _Pace(piece, block, setup_work + (100 + rank) * drawn, block * (step_work + 100 * residual_size) + pairs)

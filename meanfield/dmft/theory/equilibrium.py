@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ...numerics.interruptible import blocks
 from ...numerics.jit import kernel
+from ...numerics.slices import blocks
+from .kappa import node_at
 from .modes import EIGENVALUE
-from .nodes import node_at, real_nodes
+from .nodes import real_nodes
 from .pairs import BIAS, TRAIN, VARIANCE, pair_errors, real_pair_sums, setting_of
 from .problem import Problem
 from .terms import TERMS, THERMAL_TEST, THERMAL_TRAIN, UNCERTAINTY, uncertainty

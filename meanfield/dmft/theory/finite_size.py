@@ -14,10 +14,12 @@ import numpy as np
 from ...errors import ConvergenceError, FiniteSizeWarning
 from ...numerics import laplace
 from ..model import Regression
+from .edges import spectral_gap
 from .equilibrium import at_ridge
 from .flow import batches, moving, solve_contours, solve_doubled
+from .kappa import FREE_SAMPLES, KAPPA, KAPPA_SLOPE, RHO
 from .modes import COUNT, EIGENVALUE, POWER
-from .nodes import FREE_SAMPLES, KAPPA, KAPPA_SLOPE, RHO, real_nodes, spectral_gap
+from .nodes import real_nodes
 from .pairs import VARIANCE
 from .problem import Problem
 from .terms import RELATIVE_ERROR, TERMS, THERMAL_TEST, UNCERTAINTY, add_up

@@ -7,8 +7,11 @@ import numpy as np
 
 from ...numerics import laplace
 from ...numerics.laplace import NODES, Contours
+from ...numerics.slices import blocks
+from .edges import spectral_gap
 from .equilibrium import equilibrium_terms
-from .nodes import DF, FREE_SAMPLES, contour_nodes, spectral_gap
+from .kappa import DF, FREE_SAMPLES
+from .nodes import contour_nodes
 from .pairs import BIAS, TRAIN, fill_pair_errors
 from .problem import Problem
 from .terms import RELATIVE_ERROR, TERMS, THERMAL_TEST, THERMAL_TRAIN, UNCERTAINTY, uncertainty
@@ -56,9 +59,7 @@ def moving(times: np.ndarray) -> slice:
 
 def batches(span: slice) -> list[slice]:
     """Cut a span of times into parts whose weights take little memory."""
-    return [
-        slice(first, min(first + _TIMES_AT_ONCE, span.stop)) for first in range(span.start, span.stop, _TIMES_AT_ONCE)
-    ]
+    return blocks(span.stop, _TIMES_AT_ONCE, span.start)
 
 
 def flow_terms(problem: Problem, times: np.ndarray) -> np.ndarray:

@@ -2,13 +2,13 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...errors import DivergenceError
-from ...models.optimizer import MAX_STEPS, GradientDescent
+from ...models.optimizer import MOST_STEPS, GradientDescent
 from ...results import plots
 from ...results.base import Result
 from ...validation import check_axis, check_entries, check_type
@@ -38,11 +38,11 @@ class Frontier(Result):
     width_exponent: float | None
     steps_exponent: float | None
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the least test error against the budget, and return the axes."""
         ax = plots.axes_or_new(ax)
         label = "compute-optimal" + ("" if self.exponent is None else f", exponent {self.exponent:.3f}")
-        plots.draw_line(ax, self.budgets, self.test_error, marker="o", label=label)
+        plots.draw_line(ax, self.budgets, self.test_error, **plots.styled(style, marker="o", label=label))
         return plots.finish_log_axes(ax, "width × batch × steps", "test_error")
 
 
@@ -175,10 +175,10 @@ class _Planner:
             # Runs this long follow the flow closely, and batches only add to the error.
             if flow_error > 1.01 * to_beat and steps > 10 * _SHORT_RUN / (1 - self.optimizer.momentum):
                 return Plan(flow_error, width, steps, 0.0)
-            if steps > MAX_STEPS:
+            if steps > MOST_STEPS:
                 raise ValueError(
                     f"budgets must be smaller or the rate larger: width {width:.0f} would have to be tried "
-                    f"for {steps:,} steps, above the size limit of {MAX_STEPS:,}"
+                    f"for {steps:,} steps, above the size limit of {MOST_STEPS:,}"
                 )
         try:
             errors, uncertainty = self._run(model, steps)

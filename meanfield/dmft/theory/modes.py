@@ -1,6 +1,7 @@
 """A spectrum as a few hundred weighted nodes, so that no later step depends on the number of modes."""
 
 import math
+from functools import partial
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -8,6 +9,8 @@ import numpy as np
 
 from ...models.spectrum import MOST_MODES, PowerLaw, Spectrum
 from ...numerics.compression import compress_bins, ends_clear_of, octave_ends, octaves_suffice_below
+from ...numerics.interruptible import patiently
+from ...numerics.rules import legendre_rule
 from ...validation import check_size
 
 # Rows of a table. A sum over modes of f(η) is Σ COUNT f(EIGENVALUE); RANK is the running sum of COUNT.
@@ -21,7 +24,7 @@ _END_WEIGHTS = sum(
     coefficient * np.pad(np.poly(np.ones(order))[::-1], (7 - order) // 2)
     for order, coefficient in ((1, 1 / 24), (3, -17 / 5760), (5, 367 / 967680), (7, -27859 / 464486400))
 )
-_GAUSS_POINTS, _GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(8)
+_GAUSS_POINTS, _GAUSS_WEIGHTS = legendre_rule(8)
 
 
 class Modes(NamedTuple):
@@ -99,7 +102,7 @@ def _checked_resolution(by_rank: np.ndarray, slowest: np.ndarray) -> float:
 
 def _listed_modes(spectrum: Spectrum) -> Modes:
     if spectrum not in _compressed:
-        _compressed[spectrum] = _compress_listed_modes(spectrum)
+        _compressed[spectrum] = patiently(3000 * len(spectrum.eigenvalues), partial(_compress_listed_modes, spectrum))
     return _compressed[spectrum]
 
 
@@ -128,9 +131,9 @@ def _tail_table(law: PowerLaw, listed: int, resolution: float) -> np.ndarray:
     step, first = math.log(2) / a, math.log(listed + 0.5)
     # The lumps match two moments each, so their error is of order (η/κ)².
     octaves = max(1, math.ceil((-math.log(1e-8 * resolution) / a - first) / step))
-    smooth = np.exp(first + step * (np.arange(octaves)[:, None] + (1 + _GAUSS_POINTS) / 2))
+    smooth = np.exp(first + step * (np.arange(octaves)[:, None] + _GAUSS_POINTS))
     index = np.concatenate([np.arange(listed - 3.0, listed + 5), smooth.ravel()])
-    count = np.concatenate([_END_WEIGHTS + (np.arange(8) < 4), (smooth * (step / 2 * _GAUSS_WEIGHTS)).ravel()])
+    count = np.concatenate([_END_WEIGHTS + (np.arange(8) < 4), (smooth * (step * _GAUSS_WEIGHTS)).ravel()])
 
     last = math.exp(first + step * octaves)
     trace_mean, power_mean = last**-a * (a - 1) / (2 * a - 1), last**-a * (b - 1) / (a + b - 1)

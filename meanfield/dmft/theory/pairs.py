@@ -6,8 +6,8 @@ import numpy as np
 
 from ...numerics.jit import inlined, kernel, summing_kernel
 from ...numerics.roots import magnitude
+from .kappa import KAPPA, Node, node_at, stiffness
 from .modes import COUNT, EIGENVALUE, POWER
-from .nodes import KAPPA, Node, node_at, stiffness
 from .problem import Problem
 
 BIAS, VARIANCE, TRAIN = range(3)

@@ -8,11 +8,13 @@ from numpy.typing import ArrayLike
 from ...models.optimizer import GradientDescent
 from ...numerics import laplace
 from ...numerics.laplace import NODES, SETTLED
+from ...numerics.slices import blocks
 from ...validation import check_size, check_type
 from ..model import MOST_MATRIX_TIMES, MOST_STORED_VALUES, Regression, times_of
 from ..results import OrderParameters
+from .edges import spectral_gap
 from .flow import Solved, batches, moving, solve_contours, thermal_transforms
-from .nodes import FREE_ROWS, KAPPA, spectral_gap
+from .kappa import FREE_ROWS, KAPPA
 from .pairs import BIAS, TRAIN, VARIANCE, fill_pair_errors
 from .problem import LONGEST_TIME, SHORTEST_TIME, Problem, natural_problem
 
@@ -137,8 +139,7 @@ def _mode_means(model: Regression, problem: Problem, solved: Solved, weights: np
     means = np.empty((len(weights), len(eigenvalues)))
     for nodes, span in zip(solved.nodes, solved.spans(), strict=True):
         kappa, scaled = nodes[:, KAPPA, None], weights[span] * nodes[:, KAPPA] / nodes[:, FREE_ROWS]
-        for first in range(0, len(eigenvalues), _MODES_AT_ONCE):
-            block = slice(first, first + _MODES_AT_ONCE)
+        for block in blocks(len(eigenvalues), _MODES_AT_ONCE):
             means[span, block] = (scaled @ (1 / (eigenvalues[block] / problem.unit + kappa))).real
     means *= np.sqrt(model.spectrum.power) / np.sqrt(eigenvalues)
     return means

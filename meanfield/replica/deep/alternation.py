@@ -6,19 +6,10 @@ import numpy as np
 
 from ...errors import ConvergenceError
 from ..channels import Channel, gain
-from ..jumps import Population, quadrature
-from .neurons import (
-    ALL_IDLE,
-    ALL_KNOWN,
-    MASS,
-    OVERLAP,
-    ROW_MASS,
-    FirstFields,
-    Pair,
-    RowFields,
-    continuous_rows,
-    first_layer,
-)
+from ..jumps import Population
+from ..readout_means import quadrature
+from .neurons import ALL_IDLE, ALL_KNOWN, MASS, OVERLAP, ROW_MASS, FirstFields, Pair, first_layer, first_nodes
+from .row_continuum import RowFields, continuous_rows
 
 MOST_ROUNDS = 20_000
 End = tuple[float, float, float, np.ndarray]
@@ -28,7 +19,7 @@ def alternate(
     pair: Pair,
     channel: Channel,
     alpha: float,
-    first: Population | None,
+    first_rule: int,
     second: Population | None,
     first_known: bool,
     second_known: bool,
@@ -36,7 +27,7 @@ def alternate(
 ) -> End:
     """Return the error, the cost, θ/γ₁ and the rows, once what is left of the way is negligible.
 
-    Each layer starts known or with no overlap. One whose population is None is held at no overlap. `reached`
+    Each layer starts known or with no overlap. A `second` of None holds that layer at none. `reached`
     collects the ends of other starts at this α; one that comes very near any of them is taken to end there.
     """
     neurons, first_error, first_cost = first_layer(pair, ALL_KNOWN if first_known else ALL_IDLE)
@@ -60,7 +51,7 @@ def alternate(
         for place, end in reached if 0 < ratio < 0.9 else ():
             if np.abs(now - place).max() < 1e-3:
                 return end
-        nodes = quadrature(FirstFields(pair, drive, rows), first).copy() if first else ALL_IDLE
+        nodes = first_nodes(FirstFields(pair, drive, rows), first_rule)
         older, older_error = neurons, error
         neurons, first_error, first_cost = first_layer(pair, nodes)
         error = first_error + row_error

@@ -10,19 +10,18 @@ import numpy as np
 from scipy.linalg import lapack
 
 from ...errors import ConvergenceError
-from ...numerics.jit import kernel
+from ...numerics.jit import kernel, uncompiled
 from ...numerics.relaxation import CEILING, FLOOR, FORCE, relax
 from ..channels import Channel, gain
-from ..jumps import Population, quadrature
 from ..matching import Denoiser, feedback, product_cost, tilt_with
 from .neurons import (
-    ALL_IDLE,
     BETA,
     FEEDBACK,
     ROW_MASS,
     FirstFields,
     Pair,
     first_layer,
+    first_nodes,
     row_means,
     row_overlap_and_cost,
     second_layer,
@@ -37,10 +36,8 @@ class Rows(NamedTuple):
     tables: np.ndarray
     """The denoising table of each amplitude's product of weights."""
     classes: np.ndarray
-    population: Population
-    """Of the first layer."""
-    holds_first_layer: bool
-    """Whether Q1 is held at 0."""
+    first_rule: int
+    """For the jumps of the first layer, or HELD."""
 
 
 @kernel
@@ -92,16 +89,10 @@ def iterate_once(
 
 
 @kernel
-def first_nodes(problem: Rows, drive: float, rows: np.ndarray) -> np.ndarray:
-    if problem.holds_first_layer:
-        return ALL_IDLE.copy()
-    return quadrature(FirstFields(problem.pair, drive, rows), problem.population).copy()
-
-
-@kernel
 def _fill_force(problem: Rows, alpha: float, u: np.ndarray, force: np.ndarray) -> None:
     rows = rows_from(problem, u)
-    iterate_once(problem, alpha, rows, first_nodes(problem, math.exp(u[0]), rows), force, np.empty((2, 0)))
+    nodes = first_nodes(FirstFields(problem.pair, math.exp(u[0]), rows), problem.first_rule)
+    iterate_once(problem, alpha, rows, nodes, force, np.empty((2, 0)))
     for j in range(len(u)):
         force[j] -= u[j]
 
@@ -157,7 +148,7 @@ def settle(problem: Rows, alpha: float, start: np.ndarray, memory: dict[str, np.
     Calls that each start from the end of the one before may share a `memory`, and then begin with a long step.
     """
     duration, memory = (1e3, memory) if memory else (1.0, {} if memory is None else memory)
-    u, loop = np.clip(start, FLOOR, CEILING), relax.py_func  # type: ignore[attr-defined]
+    u, loop = np.clip(start, FLOOR, CEILING), uncompiled(relax)
     if not loop(_linearize, _implicit_step, (problem, alpha, memory), u, len(u) + 2, duration, ()):
         raise ConvergenceError(f"the saddle-point iteration did not converge at alpha = {alpha:g}")
     return u

@@ -22,9 +22,11 @@ def unit_variance_layers(net: MLP) -> tuple[list[Activation], float]:
         mean, linear, quadratic = _low_degrees(activation)
         name = f"the activation of layer {number}, {activation.name},"
         if quadratic:
-            raise ValueError(f"{name} has a quadratic part; the theory of several layers needs μ₂ = 0, as for odd ones")
+            raise ValueError(
+                f"{name} has a quadratic part; the theory of several layers needs μ₂ = 0, as odd activations have"
+            )
         if mean and number < depth:  # the last layer's mean is a known constant in the labels
-            raise ValueError(f"{name} has a mean; the theory of several layers needs μ₀ = 0, as for odd ones")
+            raise ValueError(f"{name} has a mean; the theory of several layers needs μ₀ = 0, as odd activations have")
         if linear and depth > 2:
             raise ValueError(
                 f"{name} has a linear part; the theory of three or more layers needs μ₁ = 0. "

@@ -85,9 +85,8 @@ class ManyLayers(Theory):
             chains = chains or [self.chain._replace(population=Population(self.is_uniform, rule, SAMPLED_TURNS))]
             self._curves[rule] = [self.universal_segment(-math.inf, math.inf)]
             for one in chains:
-                for segment in Curve(one, chain.at_places, chain.at_alphas, self.state_size).segments(-60, 0.05, rule)[
-                    1
-                ]:
+                _, segments = Curve(one, chain.at_places, chain.at_alphas, self.state_size).segments(-60, 0.05, rule)
+                for segment in segments:
                     stable = segment.stable and (one.lattice is None or self._smallest_is_stable(one, segment))
                     self._curves[rule].append(segment._replace(stable=stable))
         return self._curves[rule]

@@ -11,9 +11,9 @@ import numpy as np
 
 from ...numerics.hermite import covariance_at, covariance_value
 from ...numerics.jit import kernel
-from ...numerics.roots import bracketed_newton
-from ..jumps import LEVEL, PLACE, PROBABILITY, Probe, areas, probe
+from ..jumps import SAMPLED_TURNS, Population, Probe, areas, probe
 from ..priors import Prior, cost_at, overlap_at
+from ..readout_means import LEVEL, PLACE, PROBABILITY, quadrature
 from ..units import Layer, explained, unit_at
 
 # Rows of an array of second-layer neurons, and of one of first-layer neurons.
@@ -21,6 +21,8 @@ BETA, FEEDBACK, ROW_MASS = range(3)
 OVERLAP, DEFICIT, COVARIANCE, LOSS, MASS = range(5)
 # Quadratures in which every neuron has no overlap, and a perfect one.
 ALL_IDLE, ALL_KNOWN = np.array([[0.0], [1.0], [1.0]]), np.array([[120.0], [1.0], [1.0]])
+HELD = -1
+"""In place of a rule for jumps: the layer is held at no overlap."""
 
 
 class Pair(NamedTuple):
@@ -39,14 +41,6 @@ class FirstFields(NamedTuple):
     drive: float
     """θ/γ₁, where θ = 2α dφ/dK."""
     rows: np.ndarray
-
-
-class RowFields(NamedTuple):
-    """What a continuum of rows feels."""
-
-    pair: Pair
-    drive: float
-    neurons: np.ndarray
 
 
 class RowMeans(NamedTuple):
@@ -125,18 +119,22 @@ def _areas_first(fields: FirstFields, low: float, high: float) -> tuple[float, f
 
 
 @kernel
+def first_nodes(fields: FirstFields, rule: int) -> np.ndarray:
+    """Return the quadrature over the first layer's neurons."""
+    if rule == HELD:
+        return ALL_IDLE.copy()
+    return quadrature(fields, Population(False, rule, SAMPLED_TURNS.copy())).copy()
+
+
+@kernel
 def first_layer(pair: Pair, nodes: np.ndarray) -> tuple[np.ndarray, float, float]:
     """Return the neurons at the nodes of a quadrature, their part of the error, and their cost over d²."""
     neurons, error, cost = np.empty((MASS + 1, nodes.shape[1])), 0.0, 0.0
     for i in range(nodes.shape[1]):
         w, mass = nodes[PLACE, i], nodes[PROBABILITY, i]
         unit = unit_at(pair.first, math.expm1(w), w)
-        neurons[OVERLAP, i], neurons[DEFICIT, i], neurons[LOSS, i], neurons[MASS, i] = (
-            unit.overlap,
-            unit.deficit,
-            unit.loss,
-            mass,
-        )
+        neurons[OVERLAP, i], neurons[DEFICIT, i] = unit.overlap, unit.deficit
+        neurons[LOSS, i], neurons[MASS, i] = unit.loss, mass
         neurons[COVARIANCE, i] = _covariance(pair.first, unit.overlap, unit.deficit, unit.loss)
         error += mass * nodes[LEVEL, i] * unit.loss
         cost += mass * cost_at(pair.first.prior, w)
@@ -181,90 +179,6 @@ def second_layer(
         size * x * pull,
         size * (pull + x * pull_slope),
     )
-
-
-class Row(NamedTuple):
-    """One row of a continuum, whose product with the first layer is denoised like a scalar."""
-
-    feedback: float
-    product: float
-    """Q21."""
-    loss: float
-    covariance: float
-    pull: float
-    pull_slope: float
-    """g₂(1) − g₂, g₂, g₂', and the derivative of the last in β."""
-    product_cost: float
-
-
-@kernel
-def _feedback_excess(log_r: float, args: tuple[RowFields, float, float]) -> tuple[float, float]:
-    fields, beta, strength = args
-    r, width = math.exp(log_r), fields.pair.first_width
-    means = row_means(fields.pair.first.prior, fields.neurons, beta, r)
-    room = 1 / strength + means.deficit
-    return math.log(width * r * room), 1 - r * means.overlap_overlap / room
-
-
-@kernel
-def row_at(fields: RowFields, beta: float) -> Row:
-    """Solve γ₁ r = s / (1 + s (1 − t)) for the row with this β, where s = κ₁ γ₁ β and t = E Q2 Q1."""
-    pair, r = fields.pair, 0.0
-    strength = pair.first_linear * pair.first_width * beta
-    if strength > 0:
-        low = math.log(strength / (pair.first_width * (1 + strength)))
-        high = math.log(strength / pair.first_width)
-        r = math.exp(
-            bracketed_newton(_feedback_excess, low + 0.5, low - 0.1, high + 0.1, (fields, beta, strength), 1e-8)
-        )
-    means = row_means(pair.first.prior, fields.neurons, beta, r)
-    news = strength * means.deficit
-    left = means.deficit / (1 + news)
-    product = (1 - min(means.deficit, 1.0) + news) / (1 + news)
-    loss, covariance, pull, curvature = second_layer(pair, means, product, left)
-
-    by_overlap = pair.first_width * r * r
-    r_slope = (pair.first_linear / (1 + news) ** 2 + by_overlap * means.overlap_covariance) / (
-        1 - by_overlap * means.overlap_overlap
-    )
-    t_slope = means.overlap_covariance + r_slope * means.overlap_overlap
-    product_slope = t_slope / (1 + news) ** 2 + pair.first_linear * pair.first_width * left * left
-    slope = pair.first_linear * product_slope + means.covariance_covariance + r_slope * means.overlap_covariance
-    cost = 0.5 * pair.second_width * (math.log1p(news) - news / (1 + news))
-    return Row(r, product, loss, covariance, pull, curvature * slope, cost)
-
-
-@probe.register(RowFields)
-@kernel
-def _probe_row(fields: RowFields, w: float, _: float) -> Probe:
-    beta, drive = math.expm1(w), fields.drive / fields.pair.second_width
-    row = row_at(fields, beta)
-    pull = drive * row.pull + 1e-180 * beta * beta / (1 + beta) ** 2
-    return Probe(beta, (1 + beta) / beta, pull, drive * row.pull_slope * (1 + beta), 0.0, 0.0)
-
-
-@areas.register(RowFields)
-@kernel
-def _areas_row(fields: RowFields, low: float, high: float) -> tuple[float, float]:
-    before, after = row_at(fields, math.expm1(low)), row_at(fields, math.expm1(high))
-    cost = after.product_cost + row_overlap_and_cost(fields.pair, fields.neurons, math.expm1(high), after.feedback)[1]
-    cost -= before.product_cost + row_overlap_and_cost(fields.pair, fields.neurons, math.expm1(low), before.feedback)[1]
-    return cost, 0.5 * fields.drive * fields.pair.first_width * (after.covariance - before.covariance)
-
-
-@kernel
-def continuous_rows(fields: RowFields, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
-    """Return the rows at the nodes of a quadrature, their E Q2 and Q21, their part of the error, and their cost."""
-    rows, overlaps, error, cost = np.empty((3, nodes.shape[1])), np.empty((2, nodes.shape[1])), 0.0, 0.0
-    for j in range(nodes.shape[1]):
-        beta, mass = math.expm1(nodes[PLACE, j]), nodes[PROBABILITY, j]
-        row = row_at(fields, beta)
-        overlap, weight_cost = row_overlap_and_cost(fields.pair, fields.neurons, beta, row.feedback)
-        rows[BETA, j], rows[FEEDBACK, j], rows[ROW_MASS, j] = beta, row.feedback, mass
-        overlaps[0, j], overlaps[1, j] = overlap, row.product if beta > 0 else 0.0
-        error += mass * nodes[LEVEL, j] * row.loss
-        cost += mass * (weight_cost + row.product_cost)
-    return rows, overlaps, error, cost
 
 
 @kernel

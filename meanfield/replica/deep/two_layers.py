@@ -14,8 +14,9 @@ from ...models.activation import Activation
 from ...numerics.chebyshev import stack_tables
 from ...numerics.tracking import track
 from ...validation import check_size
-from ..jumps import FROM_ABOVE, MAXWELL, MOST_NODES, SAMPLED_TURNS, Population, fill_places, quadrature
+from ..jumps import FROM_ABOVE, MAXWELL, SAMPLED_TURNS, Population
 from ..model import MLP
+from ..readout_means import MOST_NODES
 from ..segments import FOLD, Segment
 from ..theory import Balance, Theory
 from ..units import Layer
@@ -25,21 +26,17 @@ from .atomic_rows import Rows, settle
 from .neurons import (
     ALL_IDLE,
     ALL_KNOWN,
-    MASS,
-    OVERLAP,
+    BETA,
+    HELD,
     ROW_MASS,
     FirstFields,
     Pair,
-    RowFields,
-    continuous_rows,
-    first_layer,
-    weight_overlaps,
+    first_nodes,
 )
+from .profiles import atomic_profile, continuous_profile, first_profile, overlap_fields
 
 MOST_AMPLITUDES = 8
 _ERROR, _COST, _DRIVE, _ROWS = range(4)
-_HELD = -1
-"""In place of a rule: the first layer is held at Q1 = 0, and the rows jump as they do from above."""
 
 
 class TwoLayers(Theory):
@@ -90,7 +87,7 @@ class TwoLayers(Theory):
         if branch == "uninformed" or self.universal_is_exact:
             return self.universal_states(alphas), None
         count = self.class_count or 1
-        rule = {"maximizer": MAXWELL, "product": _HELD}.get(branch, FROM_ABOVE)
+        rule = {"maximizer": MAXWELL, "product": HELD}.get(branch, FROM_ABOVE)
         starts = {
             "informed": [(True, count)],
             "first_layer": [(True, 0)],
@@ -152,30 +149,25 @@ class TwoLayers(Theory):
         return [(False, 0), *((known, count) for count in counts for known in (True, False))]
 
     def _rows(self, rule: int) -> Rows:
-        return Rows(self.pair, self.channel, self.tables, self.classes, self._population(False, rule), rule == _HELD)
+        return Rows(self.pair, self.channel, self.tables, self.classes, rule)
 
-    @staticmethod
-    def _population(is_uniform: bool, rule: int) -> Population:
-        return Population(is_uniform, FROM_ABOVE if rule == _HELD else rule, SAMPLED_TURNS)
+    def _second_population(self, rule: int) -> Population:
+        """While the first layer is held, the rows jump as they do from above."""
+        return Population(self.is_uniform, FROM_ABOVE if rule == HELD else rule, SAMPLED_TURNS)
 
     def _state(self, error: float, cost: float, drive: float, rows: np.ndarray) -> np.ndarray:
         padded = np.zeros((3, self.class_count or MOST_NODES))
         padded[:, : rows.shape[1]] = rows
         return np.concatenate([(error, cost, drive), padded.ravel()])
 
-    def _first_nodes(self, drive: float, rows: np.ndarray, rule: int | None) -> np.ndarray:
-        if rule is None or rule == _HELD:
-            return ALL_IDLE
-        return quadrature(FirstFields(self.pair, drive, rows), self._population(False, rule)).copy()
-
     def _alternate(self, alphas: np.ndarray, rule: int, starts: list[tuple[bool, int]]) -> np.ndarray:
         """Return the states of continuous readouts, indexed [start, α]."""
-        first, states = None if rule == _HELD else self._population(False, rule), []
+        states = []
         for alpha in alphas:
             reached: list[Any] = []
             for first_known, count in starts:
-                rows = self._population(self.is_uniform, rule) if count or rule == MAXWELL else None
-                end = alternate(self.pair, self.channel, alpha, first, rows, first_known, count > 0, reached)
+                rows = self._second_population(rule) if count or rule == MAXWELL else None
+                end = alternate(self.pair, self.channel, alpha, rule, rows, first_known, count > 0, reached)
                 states.append(self._state(*end))
         return np.array(states).reshape(len(alphas), len(starts), -1).swapaxes(0, 1)
 
@@ -202,55 +194,16 @@ class TwoLayers(Theory):
 
     def _atomic_state(self, problem: Rows, fields: np.ndarray) -> np.ndarray:
         drive, rows = math.exp(fields[0]), atomic_rows.rows_from(problem, fields)
-        nodes, overlaps = atomic_rows.first_nodes(problem, drive, rows), np.empty((2, self.class_count))
+        nodes = first_nodes(FirstFields(self.pair, drive, rows), problem.first_rule)
+        overlaps = np.empty((2, self.class_count))
         return self._state(*atomic_rows.iterate_once(problem, 1.0, rows, nodes, fields.copy(), overlaps), drive, rows)
 
     def _describe(self, state: np.ndarray, rule: int | None) -> dict[str, Any]:
         """Return the overlaps of one state, on the grids of u and v."""
-        drive, rows = state[_DRIVE], state[_ROWS:].reshape(3, -1)
-        rows = rows.compress(rows[ROW_MASS] > 0, axis=1)
-        nodes = self._first_nodes(drive, rows, rule)
-        neurons, grid, first_threshold = (
-            first_layer(self.pair, nodes)[0],
-            np.zeros((3, len(self.effective_readouts))),
-            math.inf,
-        )
-        if rule is not None and rule != _HELD:
-            population = self._population(False, rule)
-            first_threshold = fill_places(
-                FirstFields(self.pair, drive, rows), population, self.effective_readouts**2, grid[0]
-            )[0]
-
-        shown, by_amplitude = np.zeros((3, len(self.amplitudes))), np.zeros((2, len(self.amplitudes)))
+        rows = state[_ROWS:].reshape(3, -1)
+        felt = FirstFields(self.pair, state[_DRIVE], rows.compress(rows[ROW_MASS] > 0, axis=1))
+        first = first_profile(felt, HELD if rule is None else rule, self.effective_readouts)
         if self.class_count:
-            overlaps, image = np.empty((2, self.class_count)), np.empty(1 + 2 * self.class_count)
-            atomic_rows.iterate_once(self._rows(MAXWELL), 1.0, rows, nodes, image, overlaps)
-            shown[:, -self.class_count :], by_amplitude[:, -self.class_count :] = rows, overlaps
-            first = int(np.argmax(shown[0] > 0))
-            threshold, jump = self.amplitudes[first] if shown[0, first] > 0 else math.inf, by_amplitude[0, first]
-        else:
-            felt, threshold, places = (
-                RowFields(self.pair, drive, neurons),
-                math.inf,
-                np.zeros((3, len(self.amplitudes) + 1)),
-            )
-            if rule is not None and rows[0].any():
-                threshold, places[0, -1] = fill_places(
-                    felt, self._population(self.is_uniform, rule), self.amplitudes**2, places[0, :-1]
-                )
-            listed, listed_overlaps, _, _ = continuous_rows(felt, places)
-            shown, by_amplitude, jump = listed[:, :-1].copy(), listed_overlaps[:, :-1], listed_overlaps[0, -1]
-            overlaps = continuous_rows(felt, np.array([np.log1p(rows[0]), rows[1], rows[2]]))[1]
-        on_grid = first_layer(self.pair, grid)[0]
-        return {
-            "Q": by_amplitude[0],
-            "Q1": on_grid[OVERLAP],
-            "Q2": weight_overlaps(self.prior, on_grid, shown),
-            "Q21": by_amplitude[1],
-            "Q1_mean": neurons[OVERLAP] @ neurons[MASS],
-            "Q2_mean": overlaps[0] @ rows[ROW_MASS],
-            "Q21_mean": overlaps[1] @ rows[ROW_MASS],
-            "first_threshold": first_threshold,
-            "threshold": threshold,
-            "threshold_overlap": jump,
-        }
+            return overlap_fields(felt, first, atomic_profile(self._rows(MAXWELL), felt, first, self.amplitudes))
+        population = self._second_population(rule) if rule is not None and felt.rows[BETA].any() else None
+        return overlap_fields(felt, first, continuous_profile(population, felt, first, self.amplitudes))

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ...numerics.slices import blocks
 from .design import whole_part
 from .devices import block_length
 from .instance import Instance
@@ -67,11 +68,11 @@ class AdamRun:
         instance, device, size = self.instance, self.instance.device, self.batch_size
         rows = device.xp.empty((instance.samples, instance.design.sizes[0]), dtype=device.dtype, device=device.place)
         labels, length = device.put(instance.labels), instance.inputs[0].shape[1]
-        for start, block in zip(range(0, instance.samples, length), instance.inputs, strict=True):
-            rows[start : start + length] = block.T
+        for part, block in zip(blocks(instance.samples, length), instance.inputs, strict=True):
+            rows[part] = block.T
         length = block_length(max(map(max, self.network.shapes)), device.is_gpu)
         while True:
             order = device.xp.asarray(rng.permutation(instance.samples), device=device.place)
             for first in range(0, instance.samples - size + 1, size):
-                parts = (order[first : first + size][start : start + length] for start in range(0, size, length))
+                parts = (order[part] for part in blocks(first + size, length, first))
                 yield ((device.xp.take(rows, part, axis=0).T, labels[part]) for part in parts)

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import log_ndtr, ndtri
 
 from ...models.activation import Activation
-from ...models.readouts import UNIFORM, Atoms, Law, readout_law
+from ...models.readouts import UNIFORM, Atoms, Law, group_by_amplitude, readout_law
 from ..model import MLP
 from .units import Unit, make_unit
 
@@ -71,9 +71,7 @@ def make_design(net: MLP, sizes: tuple[int, ...]) -> Design:
     values = _quantiles(law, sizes[-1])
     if not values.any():
         raise ValueError(f"dim must be larger for these readouts: all {sizes[-1]} of them would be 0")
-    # ±v share an amplitude, also if rounding has made them differ.
-    magnitudes = np.sort(np.abs(values))
-    amplitudes = magnitudes[np.diff(magnitudes, prepend=-np.inf) > 1e-13 * magnitudes[-1]]
+    amplitudes, classes = group_by_amplitude(values)
     spectrum = np.ones(sizes[0]) if net.input_spectrum is None else _shares(net.input_spectrum, sizes[0])
 
     power, stages = float(spectrum.mean()), []
@@ -100,7 +98,7 @@ def make_design(net: MLP, sizes: tuple[int, ...]) -> Design:
         layers=tuple(_layer(*stage, dtype) for stage in stages),
         readouts=values / math.sqrt(np.mean(values**2)),
         amplitudes=amplitudes,
-        classes=np.searchsorted(amplitudes, np.abs(values), "right") - 1,
+        classes=classes,
         spectrum=spectrum / spectrum.mean(),
         noise=noise,
         probit=make_unit(lambda margin: -log_ndtr(margin), np.empty(0), dtype) if is_sign else None,

@@ -23,7 +23,16 @@ from .gamp import message_passing
 from .histories import sample_posterior, trace_steps, train
 from .instance import Instance
 from .overlaps import effective_readouts
-from .plan import DEFAULT_STEPS, MOST_STEPS, SAMPLERS, Plan, check_design, check_keep, check_method, check_options
+from .plan import (
+    DEFAULT_STEPS,
+    MOST_STEPS,
+    SAMPLERS,
+    Plan,
+    check_design,
+    check_measurements,
+    check_method,
+    check_options,
+)
 from .results import SimulatedNetwork
 from .ridge import feature_regression, kernel_regression
 
@@ -136,7 +145,7 @@ def simulate(
     )
     check_method(net, method, start, check_device(device), options)
     steps = DEFAULT_STEPS[method] if steps is None else check_count("steps", steps, most=MOST_STEPS)
-    keep, sizes = check_keep(method, keep), layer_sizes(net, check_count("dim", dim, most=LARGEST_SIZE))
+    keep, sizes = check_measurements(method, keep), layer_sizes(net, check_count("dim", dim, most=LARGEST_SIZE))
     alpha, runs = check_axis("alpha", alpha, most=MOST_RUNS, positive=True), check_count("runs", runs)
     check_size("runs × the length of alpha", runs * alpha.size, MOST_RUNS)
     samples = _sample_counts(alpha, sizes[0])

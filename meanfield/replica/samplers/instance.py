@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...errors import ConvergenceError
+from ...numerics.slices import blocks
 from .design import Design
 from .devices import STRIP, Device, block_length
 from .network import Network
@@ -31,7 +32,7 @@ class Instance:
         self.inputs = list(self.draw_inputs(samples, rng))
         self.test_inputs = list(self.draw_inputs(held_out_samples(design.sizes[0]), rng))
         self.outputs, self.test_outputs = (
-            device.get(self.network.outputs(self.teacher, blocks)) for blocks in (self.inputs, self.test_inputs)
+            device.get(self.network.outputs(self.teacher, inputs)) for inputs in (self.inputs, self.test_inputs)
         )
         if not (np.abs(np.r_[self.outputs, self.test_outputs]) < _LARGEST_OUTPUT).all():
             raise ConvergenceError("the teacher's output overflows: the activations grow too fast for this depth")
@@ -49,10 +50,10 @@ class Instance:
         """Yield blocks of fresh inputs. The inputs do not depend on the length of a block."""
         design, length = self.design, block_length(max(self.design.sizes), self.device.is_gpu)
         dim, roots = design.sizes[0], np.sqrt(design.spectrum).astype(design.dtype)[:, None]
-        for start in range(0, count, length):
-            block = np.empty((dim, min(length, count - start)), design.dtype)
-            for first in range(0, block.shape[1], STRIP):
-                strip = block[:, first : first + STRIP]
+        for part in blocks(count, length):
+            block = np.empty((dim, part.stop - part.start), design.dtype)
+            for columns in blocks(block.shape[1], STRIP):
+                strip = block[:, columns]
                 np.multiply(rng.standard_normal(strip.shape, np.float32), roots, out=strip)
             yield self.device.put(block)
 
@@ -64,7 +65,7 @@ class Instance:
     def split(self, values: np.ndarray) -> list[Any]:
         """Put one number per training sample on the device, in the blocks of the inputs."""
         values, length = self.device.put(values), self.inputs[0].shape[1]
-        return [values[start : start + length] for start in range(0, self.samples, length)]
+        return [values[part] for part in blocks(self.samples, length)]
 
     def mismatch(self, first: np.ndarray, second: np.ndarray) -> float:
         """Return the mean squared difference of two outputs, or for the sign channel the share of differing signs."""

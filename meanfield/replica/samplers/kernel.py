@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ...numerics.jit import kernel
+from ...numerics.rules import normal_grid
 from .instance import Instance
 from .units import Unit, apply
 
@@ -56,8 +57,7 @@ class Kernel:
 
 def _expand(unit: Unit, norms: np.ndarray, dtype: Any, largest_cosine: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the b_m that count off the diagonal, and E σ², at each norm. They are interpolated from a grid."""
-    z = _SPACING * np.arange(0.5 - 12 / _SPACING, 12 / _SPACING)
-    weights = _SPACING * np.exp(-z * z / 2) / math.sqrt(2 * math.pi)
+    z, weights = normal_grid(_SPACING * np.arange(0.5 - 12 / _SPACING, 12 / _SPACING))
     grid = np.unique(
         np.r_[np.linspace(norms.min(), norms.max(), _NORMS), np.quantile(norms, np.linspace(0, 1, _NORMS))]
     )

@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import numbers
 import os
 import sys
 from itertools import pairwise
@@ -12,6 +11,7 @@ from typing import Any
 import joblib
 import numpy as np
 
+from ...parallel import check_jobs
 from .adam import student_sizes
 from .devices import Device, block_length
 from .instance import held_out_samples
@@ -56,9 +56,7 @@ def local_workers(n_jobs: int | None, tasks: int) -> int:
     backend = joblib.parallel.get_active_backend()[0]
     if type(backend).__module__ != "joblib._parallel_backends":
         return 0
-    # Any other n_jobs is reported when the runs start.
-    is_valid = n_jobs is None or (isinstance(n_jobs, numbers.Integral) and n_jobs != 0)
-    return min(joblib.effective_n_jobs(n_jobs), tasks) if is_valid else 1
+    return min(joblib.effective_n_jobs(check_jobs(n_jobs)), tasks)
 
 
 def check_room(needed: float, workers: int, device_name: str) -> None:

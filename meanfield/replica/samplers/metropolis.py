@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from ...numerics.jit import summing_kernel
+from ...numerics.slices import blocks
 from .instance import Instance
 from .units import Unit, apply, value_and_slope
 
@@ -66,15 +67,12 @@ class ShallowFlipChain(FlipChain):
             self.fits = (outputs if design.probit else outputs - self.labels) / math.sqrt(design.noise)
         (weights,), unit = instance.network.matrices(self.parameters), design.layers[0].unit
         allowances, accepted = allowances.reshape(weights.shape), 0
-        proposals = math.ceil(_ENTRIES_PER_CALL / instance.samples)
-        for first in range(0, len(weights), UNITS_AT_ONCE):
-            group = slice(first, first + UNITS_AT_ONCE)
+        for group in blocks(len(weights), UNITS_AT_ONCE):
             fields = (weights[group] / math.sqrt(len(self.inputs))).astype(design.dtype) @ self.inputs
             states = apply(np, unit, fields.copy())[0]
             arrays = (self.inputs, weights[group], self.readouts[group], fields, states, self.fits, allowances[group])
-            for start in range(0, weights[group].size, proposals):
-                stop = min(start + proposals, weights[group].size)
-                accepted += _flip(unit, design.probit, self.labels, *arrays, start, stop)
+            for part in blocks(weights[group].size, _ENTRIES_PER_CALL / instance.samples):
+                accepted += _flip(unit, design.probit, self.labels, *arrays, part.start, part.stop)
         return accepted
 
 

@@ -1,12 +1,13 @@
 """What a simulation is asked to do, checked: options, combinations that no method covers, and sizes."""
 
-import numbers
 from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...validation import check_choice, check_count, check_flag, check_number, check_type
+from ...models.optimizer import check_batch
+from ...validation import check_between, check_count, check_flag, check_keep
 from ..model import MLP
 from .design import Design
 
@@ -34,30 +35,17 @@ class Plan(NamedTuple):
 
 
 def _between(low: float, high: float) -> Callable[[str, Any], float]:
-    def check(name: str, value: Any) -> float:
-        if not low <= (number := check_number(name, value, positive=True)) <= high:
-            raise ValueError(f"{name} must be between {low:g} and {high:g}, got {number:g}")
-        return number
-
-    return check
-
-
-def _check_batch(name: str, value: Any) -> float:
-    if isinstance(value, numbers.Integral):
-        return check_count(name, value)
-    if (share := check_number(name, value, positive=True)) > 1:
-        raise ValueError(f"{name} must be an int that counts samples, or a fraction of them up to 1; got {share:g}")
-    return share
+    return partial(check_between, low=low, high=high)
 
 
 _OPTIONS: dict[str, tuple[tuple[str, ...], Callable[[str, Any], float]]] = {
-    "chains": (SAMPLERS, lambda name, value: check_count(name, value, most=1000)),
+    "chains": (SAMPLERS, partial(check_count, most=1000)),
     "step_size": (("hmc",), _between(1e-30, 1e30)),
-    "leapfrog_steps": (("hmc",), lambda name, value: check_count(name, value, most=10**6)),
+    "leapfrog_steps": (("hmc",), partial(check_count, most=10**6)),
     "refit": (("gamp_rie",), check_flag),
     "student_width": (("adam",), _between(1, 1e4)),
     "rate": (("adam",), _between(1e-12, 1e6)),
-    "batch": (("adam",), _check_batch),
+    "batch": (("adam",), lambda _, value: check_batch(value)),
     "features": (("random_features",), check_count),
     "ridge": (("random_features", "kernel"), _between(1e-150, 1e150)),
 }
@@ -74,12 +62,12 @@ def check_options(method: str, **given: Any) -> dict[str, Any]:
     return options
 
 
-def check_keep(method: str, keep: Collection[str]) -> tuple[str, ...]:
-    """Return the further measurements, in a fixed order."""
-    names = [keep] if isinstance(keep, str) else check_type("keep", keep, Collection)  # type: ignore[type-abstract]
+def check_measurements(method: str, keep: Collection[str]) -> tuple[str, ...]:
+    """Return the further measurements that `keep` names, if the method can make them."""
+    names = check_keep(keep, _KEPT)
     for name in names:
-        _require(method, _KEPT[check_choice("each name in keep", name, _KEPT)], f"keep={name!r}")
-    return tuple(name for name in _KEPT if name in names)
+        _require(method, _KEPT[name], f"keep={name!r}")
+    return names
 
 
 def check_method(net: MLP, method: str, start: str, device: str, options: dict[str, Any]) -> None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...results import plots
 from ...results.base import Simulated
+from ..results import WithOverlaps
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -21,7 +22,7 @@ _DIMENSIONS = {
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class SimulatedNetwork(Simulated):
+class SimulatedNetwork(Simulated, WithOverlaps):
     """Means over teachers and data sets, against α. A field that the method does not measure is None."""
 
     other_axes: ClassVar = (
@@ -128,7 +129,9 @@ class SimulatedNetwork(Simulated):
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the test error, with a cross on each point that has not equilibrated, and return the axes."""
         ax = plots.axes_or_new(ax)
-        plots.draw_points(ax, self.alpha, self.test_error, self.test_error_stderr, **{"label": self.label, **style})
+        plots.draw_points(
+            ax, self.alpha, self.test_error, self.test_error_stderr, **plots.styled(style, label=self.label)
+        )
         plots.cross_out(ax, self.alpha, self.test_error, self.equilibrated)
         return plots.finish_log_axes(ax, self.axis, "test_error")
 
@@ -144,10 +147,7 @@ class SimulatedNetwork(Simulated):
         return ax
 
     def _fields(self) -> dict[str, Any]:
-        fields = super()._fields()
-        overlaps, stderr = fields.pop("overlaps"), fields.pop("overlaps_stderr")
-        fields["equilibrated"] = np.asarray(self.equilibrated)
-        return fields | overlaps | {f"{name}_stderr": values for name, values in stderr.items()}
+        return super()._fields() | {"equilibrated": np.asarray(self.equilibrated)}
 
     def __repr__(self) -> str:
         failed = np.ravel(self.alpha)[~np.ravel(self.equilibrated)]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
 
 from ...errors import ConvergenceError
+from ...numerics.slices import blocks
 from .instance import Instance, mean_square
 from .kernel import Kernel
 from .plan import STORED_BYTES, Plan
@@ -22,7 +23,7 @@ def kernel_regression(instance: Instance, plan: Plan, rng: np.random.Generator) 
     (targets, noise), device, kernel = _targets(instance), instance.device, Kernel(instance)
     ridge, samples = _given_ridge(plan) or max(noise, _LEAST_RIDGE), instance.samples
     length = 8192 if device.is_gpu else 1024
-    train, test = _slices(0, samples, length), _slices(samples, samples + len(instance.test_outputs), length)
+    train, test = blocks(samples, length), blocks(samples + len(instance.test_outputs), length, samples)
     tile, remainder = _stored(lambda i, j: kernel.tile(train[i], train[j])), kernel.remainder[:samples]
 
     def multiply(vector: np.ndarray) -> np.ndarray:
@@ -48,7 +49,7 @@ def feature_regression(instance: Instance, plan: Plan, rng: np.random.Generator)
     directions = device.put(rng.standard_normal((count, dim), np.float32) / math.sqrt(dim))
     inputs, length = device.xp.concat([*instance.inputs, *instance.test_inputs], axis=1), max(2**22 // count, 16)
     cut = samples - int(_HELD_OUT_SHARE * samples)
-    fitted, held_out = _slices(0, cut, length), _slices(cut, samples, length)
+    fitted, held_out = blocks(cut, length), blocks(samples, length, cut)
 
     def compute(start: int, stop: int) -> Any:
         return apply(device.xp, unit, directions @ inputs[:, start:stop])[0]
@@ -63,8 +64,8 @@ def feature_regression(instance: Instance, plan: Plan, rng: np.random.Generator)
         nonlocal passes
 
         def multiply(vector: np.ndarray) -> np.ndarray:
-            on_device, blocks = device.put(vector), (features(part.start, part.stop) for part in parts)
-            return sum((device.get(block @ (on_device @ block)) for block in blocks), np.zeros(count)) / count
+            on_device, tiles = device.put(vector), (features(part.start, part.stop) for part in parts)
+            return sum((device.get(tile @ (on_device @ tile)) for tile in tiles), np.zeros(count)) / count
 
         right = sum(device.get(features(part.start, part.stop) @ device.put(targets[part])) for part in parts)
         weights, used = _solve(multiply, ridge, np.asarray(right) / count, start, tolerance, plan.steps)
@@ -82,7 +83,7 @@ def feature_regression(instance: Instance, plan: Plan, rng: np.random.Generator)
                 ridge, least_error = trial, error
             trial /= 2
     weights = fit(fitted + held_out, ridge, weights, 1e-5)
-    outputs = predict(weights, fitted + held_out), predict(weights, _slices(samples, inputs.shape[1], length), compute)
+    outputs = predict(weights, fitted + held_out), predict(weights, blocks(inputs.shape[1], length, samples), compute)
     return instance.errors(*outputs) | {"ridge": ridge, "passes": passes}
 
 
@@ -98,21 +99,17 @@ def _targets(instance: Instance) -> tuple[np.ndarray, float]:
     return math.sqrt(power) * instance.labels, power - 1
 
 
-def _slices(start: int, stop: int, length: int) -> list[slice]:
-    return [slice(first, min(first + length, stop)) for first in range(start, stop, length)]
-
-
 def _stored(compute: Callable[[int, int], Any]) -> Callable[[int, int], Any]:
     """Keep the first blocks that are computed, up to a fixed budget, and compute the others anew each time."""
-    blocks: dict[tuple[int, int], Any] = {}
+    kept: dict[tuple[int, int], Any] = {}
     room = STORED_BYTES
 
     def get(first: int, second: int) -> Any:
         nonlocal room
-        if (first, second) in blocks:
-            return blocks[first, second]
+        if (first, second) in kept:
+            return kept[first, second]
         if (block := compute(first, second)).nbytes <= room:
-            blocks[first, second], room = block, room - block.nbytes
+            kept[first, second], room = block, room - block.nbytes
         return block
 
     return get

@@ -72,11 +72,7 @@ def summarize(system: System, alphas: np.ndarray, states: np.ndarray) -> np.ndar
         boost, _, matrix_error = boost_for(system, tilt, drive)
         learned = product_cost(system.denoiser, tilt, system.width * system.quadratic * drive)
         error = 0.5 * system.quadratic * matrix_error + moments.loss
-        summary[i, DRIVE], summary[i, BOOST], summary[i, ERROR], summary[i, MATRIX_ERROR] = (
-            drive,
-            boost,
-            error,
-            matrix_error,
-        )
+        summary[i, DRIVE], summary[i, BOOST] = drive, boost
+        summary[i, ERROR], summary[i, MATRIX_ERROR] = error, matrix_error
         summary[i, WEIGHT_INFORMATION] = (learned + system.width * moments.cost) / alphas[i]
     return summary

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...errors import ConvergenceError
 from ...hciz.table import denoiser_table, scalar_table
+from ...numerics.slices import blocks
 from ..continuum import Fields, turning_places
 from ..curve import Curve
 from ..jumps import FROM_ABOVE, FROM_BELOW, MAXWELL, Population
@@ -75,8 +76,8 @@ class OneLayer(Theory):
             return self.choose(self._stable_segments(RULES[branch]), alphas, branch), RULES[branch]
         starts = ordered_starts(self.class_count)
         starts = {"maximizer": starts, "informed": starts[-2:-1], "uninformed": starts[:1]}[branch]
-        step = max(1, _VALUES_AT_ONCE // starts.size)
-        return np.vstack([self._best_end(alphas[i : i + step], starts) for i in range(0, len(alphas), step)]), None
+        parts = blocks(len(alphas), _VALUES_AT_ONCE / starts.size)
+        return np.vstack([self._best_end(alphas[part], starts) for part in parts]), None
 
     def segments(self, low: float, high: float, stable_only: bool) -> list[Segment]:
         if self.unit == 0:

@@ -9,11 +9,12 @@ from collections.abc import Callable
 import numpy as np
 
 from ....numerics.convolution import Circle, accumulate, convolve, crossed_sums, renew
+from ....numerics.slices import blocks
 from ..pairs import BIAS, TRAIN, VARIANCE
 from ..problem import SHORTEST_TIME
 from ..terms import TERMS, THERMAL_TEST, THERMAL_TRAIN, UNCERTAINTY
 from .training import Training
-from .transforms import RESOLUTION, blocks, mode_transforms, transforms_along
+from .transforms import CACHED_ENTRIES, RESOLUTION, mode_transforms, transforms_along
 
 Crossing = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
@@ -43,7 +44,7 @@ class ConstantRate:
 
     def bias(self) -> np.ndarray:
         eigenvalues, power = self.transforms.eigenvalues, self.transforms.power
-        parts = blocks(len(power), min(len(self.z), 32_768))
+        parts = blocks(len(power), max(CACHED_ENTRIES / len(self.z), 2))
         return sum((power[part] @ self.mode_means(eigenvalues[part]) ** 2 for part in parts), np.zeros(1))
 
     def correlations(self, cross: Crossing) -> np.ndarray:

@@ -11,11 +11,12 @@ import numpy as np
 from ....errors import ConvergenceError, DivergenceError
 from ....numerics.jit import inlined, summing_kernel
 from ....numerics.loops import Loop, loop_around
+from ....numerics.slices import blocks
 from ....validation import check_size
 from ..pairs import BIAS, TRAIN, VARIANCE
 from ..terms import TERMS, THERMAL_TEST, THERMAL_TRAIN, UNCERTAINTY
 from .training import Training
-from .transforms import RESOLUTION, blocks, mode_transforms, transforms_along
+from .transforms import CACHED_ENTRIES, RESOLUTION, mode_transforms, transforms_along
 
 MOST_NODE_STEPS = 2_000_000_000
 LARGEST_GROWTH = 100.0
@@ -59,7 +60,7 @@ def _probe(training: Training, contour: Loop, most: float) -> tuple[np.ndarray, 
     state = np.zeros((2, *z.shape))
     state[_VALUE, 0] = 1.0
     out = np.zeros((2, len(training.rates)))
-    for part in blocks(len(training.rates), len(contour.z) / 4):
+    for part in blocks(len(training.rates), 4 * CACHED_ENTRIES / len(contour.z)):
         _probe_steps(z, weights, training.rates[part], training.momentum, state, out[0, part], out[1, part])
         if not out[0, part].max() <= most:
             break
@@ -112,7 +113,7 @@ def _run(training: Training, contour: Loop, growth: float, with_bias: bool) -> n
     terms, out = np.zeros((TERMS, len(rates))), np.zeros((len(rates), 2, 3))
     start = problem.target_power + problem.noise
     most = (LARGEST_GROWTH * training.overshoot) ** 2 * (start + heat * training.duration * problem.trace)
-    for part in blocks(len(rates), min(len(z), 500)):
+    for part in blocks(len(rates), CACHED_ENTRIES / min(len(z), 500)):
         history = np.empty((len(rates[part]), 2 * len(z)))
         peaks = _run_steps(nodes, drift, source, response, rates[part], numbers, paths, moments, history, out[part])
         if with_bias:

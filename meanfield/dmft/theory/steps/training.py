@@ -8,7 +8,9 @@ import numpy as np
 from ....errors import DivergenceError
 from ....models.optimizer import GradientDescent
 from ...model import Regression
-from ..nodes import DF, df_above_edge, real_nodes, upper_edge
+from ..edges import df_above_edge, upper_edge
+from ..kappa import DF
+from ..nodes import real_nodes
 from ..problem import SHORTEST_TIME, Problem, clock_of, natural_problem, with_table_clear_of
 
 

@@ -4,22 +4,24 @@ At two nodes, test error + σ² and train error each have the form (a b' − b a
 where s = κ/(η + κ) over the free share of the rows, (a, b) is (ρ/K, h) for the first and (ρ, K h) for the second.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ....errors import ConvergenceError
 from ....numerics.jit import kernel, summing_kernel
+from ....numerics.slices import blocks
 from ..flow import thermal_transforms
+from ..kappa import DF, FREE_ROWS, FREE_SAMPLES, KAPPA, RHO
 from ..modes import EIGENVALUE, POWER
-from ..nodes import DF, FREE_ROWS, FREE_SAMPLES, KAPPA, RHO, checked, path_nodes, real_nodes
+from ..nodes import checked, path_nodes, real_nodes
 from ..problem import Problem, with_table_clear_of
 from .training import Training
 
 RESOLUTION = 1e-11
 """Bounds the error of compression and quadrature, relative to the largest errors of the run."""
-_ENTRIES_AT_ONCE = 65_536
+CACHED_ENTRIES = 65_536
+"""A block of this many stays in the processor's cache."""
 
 
 class Transforms(NamedTuple):
@@ -46,19 +48,13 @@ def transforms_along(training: Training, z: np.ndarray) -> Transforms:
     kappa = nodes[:, KAPPA].copy()
     unlearned = kappa / nodes[:, FREE_ROWS]
     source, drift = np.empty((2, len(z)), dtype=complex), np.full((2, len(z)), complex(problem.ridge))
-    for part in blocks(len(z), len(power) / 100):
+    for part in blocks(len(z), 100 * CACHED_ENTRIES / len(power)):
         source[0, part] = problem.noise + unlearned[part] * _sum_poles(eigenvalues, power, kappa[part])
     source[1] = source[0] * nodes[:, FREE_SAMPLES]
     drift[0] += nodes[:, RHO] * nodes[:, DF] / nodes[:, FREE_SAMPLES] / problem.samples
     if abs(source[:, 0]).min() > 1e-250:
         drift -= (drift[:, :1] / source[:, :1]).real * source
     return Transforms(drift, source, np.stack(thermal_transforms(nodes)), kappa, unlearned, eigenvalues, power)
-
-
-def blocks(count: int, size: float) -> Iterator[slice]:
-    """Cut `count` rows of `size` entries into blocks that stay in the processor's cache."""
-    rows = max(int(_ENTRIES_AT_ONCE / size), 1)
-    return (slice(first, first + rows) for first in range(0, count, rows))
 
 
 def _solve_path(training: Training, rho: np.ndarray) -> tuple[Problem, np.ndarray]:

@@ -6,10 +6,11 @@ import numpy as np
 
 from ....models.optimizer import GradientDescent
 from ....numerics.convolution import crossed_sums_by_lag
+from ....numerics.slices import blocks
 from ...model import Regression
 from .constant import ConstantRate
 from .training import natural_training
-from .transforms import blocks
+from .transforms import CACHED_ENTRIES
 
 
 def step_order_parameters(model: Regression, optimizer: GradientDescent) -> dict[str, Any]:
@@ -26,7 +27,7 @@ def step_order_parameters(model: Regression, optimizer: GradientDescent) -> dict
     response[0] = memory[0] = 0.0  # a force acts from the next step on
 
     means = np.empty((len(steps), len(spectrum.eigenvalues)))
-    for part in blocks(means.shape[1], len(solver.z)):
+    for part in blocks(means.shape[1], CACHED_ENTRIES / len(solver.z)):
         means[:, part] = solver.mode_means(spectrum.eigenvalues[part] / problem.unit).T
     means *= np.sqrt(spectrum.power) / np.sqrt(spectrum.eigenvalues)
     return {
