@@ -11,6 +11,8 @@ from .instructions import LANES
 REACH, FARTHEST = 9.0, 37.0
 """In standard deviations: where a bounded integrand has faded, and where the density leaves the range of floats."""
 TOLERANCE = 1e-14
+TOTAL, SUM_ROWS, STATE = 0, 6, 5
+"""A rule works in rows of sums, with a column per integrand and the totals first, and in a state of whole numbers."""
 
 
 class Group(NamedTuple):

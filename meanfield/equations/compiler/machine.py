@@ -7,10 +7,11 @@ import numpy as np
 
 from ...numerics.jit import kernel
 from .features import FEATURE_ROWS, ROOT, SCAN, list_brackets, list_lines, merged, narrow
-from .groups import enter, place_points
+from .groups import STATE, SUM_ROWS, TOTAL, enter, place_points
 from .instructions import AT_ROOTS, LANES, run_arithmetic
-from .rules import QUEUE, STATE, SUM_ROWS, TOTAL, UNSUITED, step_panels, step_trapezoid
-from .tape import CURVED, ROUGH, STATUS, UNBOUNDED
+from .panels import QUEUE, step_panels
+from .tape import CENTERED, CURVED, ROUGH, STATUS, UNBOUNDED
+from .trapezoid import UNSUITED, step_trapezoid
 
 # Numba would compile a kernel anew for each literal argument.
 _plain: Any = np.int64
@@ -44,25 +45,13 @@ def _run(tape: np.ndarray, values: np.ndarray, registers: np.ndarray, first: int
                 # Turning points come first and join the scan, since two roots may lie close to one.
                 scan = SCAN.copy()
                 for stage in range(2):
-                    _run(
-                        tape,
-                        values,
-                        registers,
-                        group.body,
-                        group.watched,
-                        place_points(registers, group, scan, zero, len(scan)),
-                    )
+                    placed = place_points(registers, group, scan, zero, len(scan))
+                    _run(tape, values, registers, group.body, group.watched, placed)
                     known = count = zero if is_sum else count
                     count, slope, size = list_brackets(tape, registers, group, scan, stage == 0, features, known)
                     for attempt in range(80):
-                        _run(
-                            tape,
-                            values,
-                            registers,
-                            group.body,
-                            group.watched,
-                            place_points(registers, group, roots, known, count),
-                        )
+                        placed = place_points(registers, group, roots, known, count)
+                        _run(tape, values, registers, group.body, group.watched, placed)
                         if narrow(registers, features, known, count, attempt < 15):
                             break
                     scan, steepest = merged(scan, roots, count), max(steepest, slope)
@@ -82,12 +71,16 @@ def _run(tape: np.ndarray, values: np.ndarray, registers: np.ndarray, first: int
                     for i in range(count):
                         sums[TOTAL, k] += registers[tape[group.outputs + k, 0], i]
             else:
-                placed = (
-                    UNSUITED if shape & ROUGH else step_trapezoid(tape, registers, group, steepest, zero, state, sums)
-                )
+                placed, centers = UNSUITED, count if shape & CENTERED else zero
+                if not shape & ROUGH:
+                    placed = step_trapezoid(
+                        tape, registers, group, features, centers, steepest, zero, state, weights, sums
+                    )
                 while placed > 0:
                     _run(tape, values, registers, group.body, end, placed)
-                    placed = step_trapezoid(tape, registers, group, steepest, placed, state, sums)
+                    placed = step_trapezoid(
+                        tape, registers, group, features, centers, steepest, placed, state, weights, sums
+                    )
                 queue, unbounded = np.empty((QUEUE if placed else 0, 4)), shape & UNBOUNDED > 0
                 while placed:
                     placed = step_panels(

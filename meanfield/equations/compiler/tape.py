@@ -17,7 +17,9 @@ Row = tuple[int, int, int, int, int]
 STATUS = 0
 """The register whose first lane is set if a mean could not be resolved."""
 # Bits of a group's shape.
-CURVED, ROUGH, UNBOUNDED = 1, 2, 4
+CURVED, ROUGH, UNBOUNDED, CENTERED = 1, 2, 4, 8
+_ENTIRE = (op.ADD, op.SUBTRACT, op.MULTIPLY, op.MAXIMUM, op.COPY, op.EXP, op.MEAN)
+_CENTERED = (op.TANH, op.SECH_SQUARED, op.LOG_COSH, op.ERF, op.ERFC, op.LOG_ERFC, op.LOG_ERFC_SLOPE)
 
 
 def lay_out(graph: Graph, outputs: Sequence[Node], inputs: int) -> tuple[list[Row], list[int], list[float], int]:
@@ -81,6 +83,7 @@ class _Block:
         )
 
         integrands = [mean.children[1] for mean in means]
+        shape += CENTERED * (not shape and all(_is_centered(one, y) for one in integrands))
         inner = _Block(graph, self.counter, level, [*(watch.node for watch in watches), *integrands])
         watched = [(watch.kind, inner.need(watch.node), 0, 0, 0) for watch in watches]
         watch_length, sources = len(inner.rows), [inner.need(integrand) for integrand in integrands]
@@ -107,7 +110,9 @@ class _Block:
         y = self.graph.variable(self.level)
 
         def may_cancel(node: Node) -> bool:
-            return node.operation in (op.ADD, op.SUBTRACT) and self.graph.degree(node, y) == math.inf
+            # Taking a frozen scale off an exponent loses nothing.
+            is_sum = node.operation in (op.ADD, op.SUBTRACT) and node.children[1].operation != op.COPY
+            return is_sum and self.graph.degree(node, y) == math.inf and not _is_positive(node)
 
         factors = [integrand]
         for factor in factors:
@@ -116,3 +121,20 @@ class _Block:
             if factor.level == self.level and factor.operation in (op.MULTIPLY, op.DIVIDE):
                 factors += dict.fromkeys(factor.children if factor.operation == op.MULTIPLY else factor.children[:1])
         return int(any(map(may_cancel, integrand.walk(y.depends)))), 0, 0
+
+
+def _is_centered(integrand: Node, y: Node) -> bool:
+    """Return whether an integrand can be steep only where a watch vanishes. 1/(1 + 1000 exp y) is steep elsewhere."""
+    return all(
+        node is y
+        or node.operation in (*_ENTIRE, *_CENTERED)
+        or (node.operation == op.DIVIDE and not node.children[1].depends & y.depends)
+        for node in integrand.walk(y.depends)
+    )
+
+
+def _is_positive(node: Node) -> bool:
+    """Return whether a node is plainly positive, as 1 + exp y is."""
+    if node.operation in (op.ADD, op.MULTIPLY):
+        return all(map(_is_positive, node.children))
+    return node.operation == op.EXP or (node.operation == CONSTANT and node.detail[0] > 0)

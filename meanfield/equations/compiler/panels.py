@@ -1,85 +1,26 @@
-"""The two quadrature rules. Each call takes in the integrands' last values, and places the points for the next.
+"""Adaptive panels for any mean, with edges at the integrands' kinks and graded toward their steep places.
 
-A smooth, gentle integrand gets the trapezoid rule, checked by its spectrum. Any other gets adaptive panels, with edges
-at its kinks and graded toward its steep places.
+Each call takes in the integrands' last values, and places the points for the next.
 """
 
 import math
 
 import numpy as np
 
-from ...numerics.jit import kernel, summing_kernel
+from ...numerics.jit import kernel
 from ...numerics.quadrature import NODES, POINTS, SMOOTH, WARY, add_if_resolved, smooth_step
 from .features import ROOT, STEEPNESS, merged
-from .groups import FARTHEST, REACH, TOLERANCE, Group, place_points
+from .groups import FARTHEST, REACH, SUM_ROWS, TOLERANCE, TOTAL, Group
 from .instructions import LANES, vector_exp
 from .tape import STATUS
 
-# Rows of an array of sums, which has a column per integrand.
-TOTAL, _SIZE, _COSINE, _SINE, _LEFT, _RIGHT, _PEAK, _ALLOWED = range(8)
-SUM_ROWS = 8
-UNSUITED = -1
-
-# For each spacing: the points and the weights. The waves have 0.45 periods per point.
-_PER_UNIT = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 14, 18, 24])
-_INDEX = np.arange(2 * int(REACH) * _PER_UNIT[-1] + 1)
-_POINTS = _INDEX / _PER_UNIT[:, None] - REACH
-_WEIGHTS = np.exp(-np.minimum(_POINTS**2, 100) / 2) / (math.sqrt(2 * math.pi) * _PER_UNIT[:, None])
-_WAVES = np.array([np.cos(0.9 * np.pi * _INDEX), np.sin(0.9 * np.pi * _INDEX)])
-
+# Rows of an array of sums, after the total.
+_SIZE, _LEFT, _RIGHT, _PEAK, _ALLOWED = range(1, SUM_ROWS)
 _EDGES = np.array([-REACH, -6, -3, 0, 3, 6, REACH])
 QUEUE = 2048
 _MOST_PANELS = 6000
-# A rule's state: the trapezoid's spacing and next point; the queue's ends, the panels in flight, and the two reaches.
-_LEVEL, _FIRST, _HEAD, _TAIL, _PLACED, _FROM, _TO = range(7)
-STATE = 7
-
-
-@summing_kernel
-def step_trapezoid(
-    tape: np.ndarray,
-    registers: np.ndarray,
-    group: Group,
-    steepest: float,
-    lanes: int,
-    state: np.ndarray,
-    sums: np.ndarray,
-) -> int:
-    """Return the number of lanes to evaluate next, 0 once the totals are resolved, or UNSUITED."""
-    level, first = state[_LEVEL], state[_FIRST]
-    if lanes == 0:
-        level = first = 0
-        while level < len(_PER_UNIT) and _PER_UNIT[level] < 4.4 * steepest + 0.7:
-            level += 1
-    else:
-        is_last, is_resolved = first + lanes > 2 * REACH * _PER_UNIT[level], True
-        weights, cosines, sines = _WEIGHTS[level, first:], _WAVES[0, first:], _WAVES[1, first:]
-        for k in range(sums.shape[1]):
-            source, total, size, cosine, sine = np.uint64(tape[group.outputs + k, 0]), 0.0, 0.0, 0.0, 0.0
-            for i in range(lanes):
-                term = weights[i] * registers[source, i]
-                total, size = total + term, size + abs(term)
-                cosine, sine = cosine + term * cosines[i], sine + term * sines[i]
-            if first:
-                total, size = total + sums[TOTAL, k], size + sums[_SIZE, k]
-                cosine, sine = cosine + sums[_COSINE, k], sine + sums[_SINE, k]
-            else:
-                sums[_LEFT, k] = abs(weights[0] * registers[source, 0])
-            sums[TOTAL, k], sums[_SIZE, k], sums[_COSINE, k], sums[_SINE, k] = total, size, cosine, sine
-            ends = sums[_LEFT, k] + abs(weights[lanes - 1] * registers[source, lanes - 1])
-            if is_last and not ends <= 0.1 * TOLERANCE * size < math.inf:
-                return UNSUITED
-            # The error is the spectrum at one period per point, so below the square of this.
-            is_resolved = is_resolved and abs(cosine) + abs(sine) <= 1e-6 * size
-        if is_last and is_resolved:
-            return 0
-        level, first = (level + 2, 0) if is_last else (level, first + lanes)
-    if level >= len(_PER_UNIT):
-        return UNSUITED
-    state[_LEVEL], state[_FIRST] = level, first
-    return place_points(
-        registers, group, _POINTS[level], first, min(first + LANES, 2 * int(REACH) * _PER_UNIT[level] + 1)
-    )
+# The state: the queue's ends, the panels in flight, and the two reaches.
+_HEAD, _TAIL, _PLACED, _FROM, _TO = range(5)
 
 
 @kernel
