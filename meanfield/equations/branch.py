@@ -1,6 +1,7 @@
 """One branch of a diagram, and where the best potential passes between branches."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 import sympy
 
+from ..errors import ConvergenceError
 from ..numerics.branches import crossings, root_between
 from .chart import Chart
 from .solution import Solution
@@ -62,7 +64,7 @@ class Branch:
 
     def _zeros(self, expression: sympy.Expr, more: Mapping[str, float]) -> Iterator[float]:
         values, along = self.evaluate(expression, **more), partial(self._along, expression, more)
-        clear = np.flatnonzero(np.abs(values) > 1e-9 * np.abs(values).max() + 1e-14)
+        clear = np.flatnonzero(np.abs(values) > 1e-9 * np.abs(values).max() + self._rounding(expression, more, values))
         for end, share, index in zip(self.ends, self._range, (0, len(values) - 1), strict=True):
             if end != LIMIT and len(clear) >= len(values) - 2 and index not in clear:
                 yield share
@@ -73,6 +75,16 @@ class Branch:
                 if abs(along(share)) <= 1e-3 * size:  # and not a pole
                     yield share
 
+    def _rounding(self, expression: sympy.Expr, more: Mapping[str, float], values: np.ndarray) -> float:
+        """Return the size below which an expression counts as 0. Its change off the branch shows a tiny unit."""
+        middle, size, changes = len(values) // 2, self._chart.system.size, []
+        for side in (-0.1, 0.1) if np.abs(values).max() < 1e-5 else ():
+            inputs = self._inputs[middle].copy()
+            inputs[:size] += side * self._chart.scales
+            with suppress(ValueError, ConvergenceError):  # outside the domain
+                changes.append(abs(self._chart.system.value_of(expression, inputs.tolist(), more) - values[middle]))
+        return 1e-14 * min(1e3 * max(changes, default=1.0), 1.0)
+
     def __repr__(self) -> str:
         low, high = (f"{value:g} ({end})" for value, end in zip(self.parameter[[0, -1]], self.ends, strict=True))
         return f"<{'stable' if self.stable else 'unstable'} branch from {low} to {high}>"
@@ -82,18 +94,19 @@ def first_order_shares(system: System, stable: list[Branch]) -> list[float]:
     """Return the shares of the range at which the equilibrium jumps."""
     if system.potential is None or len(stable) < 2:
         return []
+    sign = 1 if system.maximized[0] else -1
 
     def score(branch: Branch, shares: Any) -> np.ndarray:
-        return np.array([branch._along(system.potential, {}, share) for share in shares]) * (
-            1 if system.maximized[0] else -1
-        )
+        return sign * np.array([branch._along(system.potential, {}, share) for share in shares])
+
+    rounding = 1e-14 * min(1e3 * max(np.abs(score(one, one._range)).max() for one in stable), 1.0)
 
     def is_twin(one: Branch, other: Branch) -> bool:
         low, high = one._range
         if other._range[0] > low + 1e-4 or other._range[1] < high - 1e-4 or high - low < 1e-3:
             return False
         probes = low + (high - low) * np.array([0.3, 0.8])
-        return np.allclose(score(one, probes), score(other, probes), rtol=1e-11, atol=1e-14)
+        return np.allclose(score(one, probes), score(other, probes), rtol=1e-11, atol=rounding)
 
     # Branches related by a symmetry have the same potential, and rounding alone would make them cross.
     rivals: list[Branch] = []

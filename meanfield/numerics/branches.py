@@ -18,9 +18,10 @@ _FLAT = 1e-11
 
 def root_between(function: Callable[[float], float], a: float, b: float, tolerance: float = 1e-14) -> float:
     """Return a root of a Python function that changes sign between a and b."""
-    root = uncompiled(bracketed_root)(
-        lambda x, _: float(function(x)), float(a), float(b), float(function(a)), float(function(b)), None, tolerance
-    )
+    at_a, at_b = float(function(a)), float(function(b))
+    unit = min(1e3 * abs(at_a - at_b), 1.0) or 1.0  # a function that is small throughout is not at a root
+    loop = uncompiled(bracketed_root)
+    root = loop(lambda x, _: float(function(x)) / unit, float(a), float(b), at_a / unit, at_b / unit, None, tolerance)
     if math.isnan(root):
         raise ConvergenceError(f"no root could be found between {a:g} and {b:g}")
     return root

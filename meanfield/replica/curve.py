@@ -69,17 +69,14 @@ class Curve(NamedTuple):
             self.at_alphas(self.problem, samples, found)
             return _checked(found)[:, :GUESS]
 
-        return points[0, LOG_ALPHA], [
-            Segment(
-                stretch.parameters[0],
-                stretch.parameters[-1],
-                bool(stretch.places[-1] > stretch.places[0]),
-                (FOLD if stretch.folds[0] else None, FOLD if stretch.folds[1] else None),
-                partial(states, stretch),
-                rule,
-            )
-            for stretch in split_at_folds(log_alphas, places, points[:, LOG_ALPHA])
-        ]
+        def segment(stretch: Stretch) -> Segment:
+            (low, high), stable = stretch.parameters[[0, -1]], bool(stretch.places[-1] > stretch.places[0])
+            if stable and stretch.places[-1] == places[-1]:  # the weights are frozen there, and stay so
+                high = max(high, HIGHEST_LOG_ALPHA)
+            ends = (FOLD if stretch.folds[0] else None, FOLD if stretch.folds[1] else None)
+            return Segment(low, high, stable, ends, partial(states, stretch), rule)
+
+        return points[0, LOG_ALPHA], list(map(segment, split_at_folds(log_alphas, places, points[:, LOG_ALPHA])))
 
     def _points(self, places: np.ndarray, guess: float) -> np.ndarray:
         points = np.full((len(places), self.state_size + 2), guess)

@@ -81,6 +81,13 @@ def _tilt(w: float, fields: Any) -> float:
 
 
 @kernel
+def _turning(w: float, fields: Any) -> float:
+    """Like `_tilt`, but not small at small w, where that would pass for a root."""
+    tilt = _tilt(w, fields)
+    return tilt / (w / (w + 0.1) + 0.1 * abs(tilt))
+
+
+@kernel
 def level_excess(w: float, args: tuple[Any, float]) -> tuple[float, float]:
     """Return a residual of V(w) = level for Newton's method, and its slope."""
     terms, above, below = probe(args[0], w, 0.0), max(args[1], 0.0), max(-args[1], 0.0)
@@ -159,7 +166,8 @@ def monotone_arcs(fields: Any, population: Population) -> np.ndarray:
         before, after = samples[1, i - 1], samples[1, i]
         if (before > 0) == (after > 0):
             continue
-        place = bracketed_root(_tilt, samples[0, i - 1], samples[0, i], before, after, fields, 1e-11)
+        low, high = samples[0, i - 1], samples[0, i]
+        place = bracketed_root(_turning, low, high, _turning(low, fields), _turning(high, fields), fields, 1e-11)
         if before > 0:
             fall = place
         elif place - fall > 1e-5:  # a narrower dip changes no digit

@@ -117,3 +117,13 @@ def test_unknowns_twenty_decades_apart_are_right_or_loud():
             assert found[q] * 1e10 == pytest.approx(DOTTIE, rel=1e-9)
             solved += 1
     assert solved > 150
+
+
+@pytest.mark.parametrize("unit", [1e-21, 1, 1e12])
+def test_transitions_do_not_depend_on_the_unit_of_the_potential(unit):
+    m, h = sympy.symbols("m h")
+    tilted = mf.Equations.from_potential(unit * (m**4 / 4 + m**3 / 10 - m**2 / 2 - h * m), {m: "min"})
+    diagram = tilted.branches(h, (-1, 1), [{m: 1}])
+    # With m shifted by a tenth the quartic is even, at h = 0.1 + 2 · 0.1³.
+    assert diagram.crossings == pytest.approx([0.102], rel=1e-10)
+    assert diagram.zeros(unit * (m - 1)) == pytest.approx([0.3], rel=1e-10)

@@ -105,13 +105,18 @@ def _fill_linearization(problem: Rows, alpha: float, u: np.ndarray, rows: np.nda
     for j in range(len(u)):
         held[j] = u[j] <= FLOOR and rows[FORCE, j] <= 0
     for j in range(len(u)):
-        if u[j] > FLOOR:
-            nudged[j] += _NUDGE
+        nudge = _NUDGE
+        for attempt in range(2 if u[j] > FLOOR else 0):
+            nudge = nudge if attempt == 0 else -nudge
+            nudged[j] = u[j] + nudge
             _fill_force(problem, alpha, nudged, rows[1 + j])
             nudged[j] = u[j]
+            # If the second layer has no linear part, the whole first layer jumps at once. Stay on this side of that.
+            if abs(rows[1 + j, 0] - rows[FORCE, 0]) + abs(rows[1 + j, j] - rows[FORCE, j]) < 1e3 * _NUDGE:
+                break
         for i in range(len(u)):
             moves = u[j] > FLOOR and not held[i]
-            rows[1 + j, i] = (rows[1 + j, i] - rows[FORCE, i]) / _NUDGE if moves else -1.0 * (i == j)
+            rows[1 + j, i] = (rows[1 + j, i] - rows[FORCE, i]) / nudge if moves else -1.0 * (i == j)
     for j in range(len(u)):
         rows[FORCE, j] = 0.0 if held[j] else rows[FORCE, j]
 
