@@ -131,3 +131,11 @@ def test_overlaps_can_be_compared(field):
     assert_array_equal(both.theory, theory.overlaps[field])
     assert_array_equal(both.simulation, simulation.overlaps[field])
     assert_array_equal(both.simulation_stderr, simulation.overlaps_stderr[field])
+
+
+def test_a_scaling_plot_avoids_the_point_where_nothing_scatters():
+    theory = mf.descent.solve(TASK, SGD, True)
+    fit = mf.finite_size_scaling(
+        {dim: mf.compare(theory, mf.descent.simulate(TASK, SGD, dim, True, 3, rng=dim)) for dim in (10, 20)}
+    )
+    assert not fit.plot().get_title().endswith(" 0")

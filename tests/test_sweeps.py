@@ -49,6 +49,16 @@ def test_numbers_dicts_and_labels():
     assert mf.sweep(lambda x: {"x": 2 * x}, x=[1])["result_x"] == 2
 
 
+def test_transitions_become_columns():
+    def found(top):
+        return mf.replica.transitions(mf.replica.MLP("tanh2", 0.5, 0.1), (0, top))
+
+    table = mf.sweep(found, top=[1, 1.7, 5])
+    assert set(table) == {"alpha", "kind"} and table.alpha.dims == table.kind.dims
+    assert table.kind.values.tolist() == [["", ""], ["spinodal", ""], ["spinodal", "first_order"]]
+    assert table.alpha[2].values.tolist() == [one.alpha for one in found(5)]
+
+
 def test_results_keep_their_axes():
     def curve(ridge, times=(1.0, 2.0)):
         return mf.dmft.solve(mf.dmft.Regression(MODEL.spectrum, 50, ridge), times)

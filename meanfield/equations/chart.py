@@ -26,10 +26,12 @@ def _linearize(
     scales: np.ndarray,
     point: np.ndarray,
     speed: float,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-    """Return residuals and Jacobian in units of the rows' sizes, those sizes, and whether means were resolved."""
-    n = len(scales)
-    residuals, jacobian, sizes, resolved = np.empty(n), np.empty((n, n + 1)), np.empty(n), True
+    residuals: np.ndarray,
+    jacobian: np.ndarray,
+    sizes: np.ndarray,
+) -> bool:
+    """Fill in residuals and Jacobian in units of the rows' sizes, and those. Return whether means were resolved."""
+    n, resolved = len(scales), True
     # Rounding may put a branch that runs along 0 just outside the domain. The second pass extends it from there.
     for snap in (0.0, _ROUNDING):
         for i in range(n):
@@ -48,8 +50,8 @@ def _linearize(
             for j in range(n + 1):
                 jacobian[i, j] /= sizes[i]
         if valid:
-            return residuals, jacobian, sizes, True
-    return residuals, jacobian, sizes, resolved
+            return True
+    return resolved
 
 
 class Chart:
@@ -93,12 +95,17 @@ class Chart:
                 values[i] = 0.0 if is_outside or abs(point[i]) < 1e-14 else values[i]
         return values
 
+    def show(self, point: np.ndarray) -> str:
+        return self.system.show(self.inputs(point))
+
     def evaluate(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
         program, (low, high) = self.program, self.limits
         values = np.array(self.fixed + program.constants, dtype=float)
         values[self.index] = parameter = self.parameter(point[-1])
         speed = parameter * math.log(high / low) if self.logarithmic else high - low
-        return _linearize(program.tape, values, program.scratch(), np.empty(program.outputs), self.scales, point, speed)
+        n, out = self.system.size, np.empty(program.outputs)
+        filled = np.empty(n), np.empty((n, n + 1)), np.empty(n)
+        return *filled, _linearize(program.tape, values, program.scratch(), out, self.scales, point, speed, *filled)
 
     def linearize(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.evaluate(point)[:2]

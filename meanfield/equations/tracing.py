@@ -83,7 +83,7 @@ class _Tracer:
             raise ConvergenceError(
                 f"there are more than {MOST_CURVES} curves of solutions; narrow the domain with where"
             )
-        path = trace(chart.linearize, seed, self._is_inside, _longest_step, chart.count_unstable)
+        path = trace(chart.linearize, seed, self._is_inside, _longest_step, chart.show, chart.count_unstable)
         if len(path.points) < 3:
             return
         self.whole_paths.append(path)
@@ -120,7 +120,7 @@ class _Tracer:
         if resolved and (here[-1] < 1e-3 * usual[-1] or here[0] > 1e3 * usual[0]):
             return SINGULAR
         cause = "the equations may have a corner there" if resolved else UNRESOLVED
-        raise ConvergenceError(f"a branch could not be followed past {chart.system.show(chart.inputs(last))}; {cause}")
+        raise ConvergenceError(f"a branch could not be followed past {chart.show(last)}; {cause}")
 
     def _split_at_branch_points(self, path: Path, ends: tuple[str, str]) -> None:
         """Cut where the Jacobian, bordered by the tangent, changes the sign of its determinant."""

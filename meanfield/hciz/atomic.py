@@ -1,11 +1,14 @@
 """The compiled symmetric denoiser for readouts that are atoms: ascending, nonzero and with E v² = 1."""
 
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from ..numerics.jit import kernel
 from ..numerics.quadrature import NODES, SMOOTH, WARY, integrate, smooth_step
+from ..numerics.slices import blocks
 from .integrands import (
     ENERGY,
     ERROR,
@@ -24,7 +27,17 @@ from .series import moment, series_holds, small_snr_series
 # Scratch rows, after those of the integrands. Every loop runs over the nodes of a panel, so that it vectorizes.
 OFFSET, _STRETCH, HEIGHT, _CONSTANT, _REST, _SQUARES, _CUBES, _MOMENT, PULL = range(4, 13)
 ROWS = 14
-_MOST_STEPS = 300
+_MOST_STEPS, _POLE_PAIRS_AT_ONCE = 300, 100_000
+
+
+def in_blocks(
+    curve: Callable[..., np.ndarray], snrs: np.ndarray, width_ratio: float, values: np.ndarray, *more: Any
+) -> np.ndarray:
+    """Call `atomic_curve` or `window_curve` on so few points at a time that Ctrl-C gets through."""
+    at_once = _POLE_PAIRS_AT_ONCE / (len(values) + 2) ** 2
+    if len(snrs) <= at_once:
+        return curve(snrs, width_ratio, values, *more)
+    return np.hstack([curve(snrs[part], width_ratio, values, *more) for part in blocks(len(snrs), at_once)])
 
 
 @kernel

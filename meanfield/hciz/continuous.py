@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..numerics.jit import kernel
+from ..numerics.jit import kernel, portable
 from ..numerics.quadrature import NODES, SMOOTH, integrate
 from ..numerics.roots import bisect, bracketed_newton
 from .integrands import (
@@ -49,7 +49,7 @@ class Ensemble(NamedTuple):
     gaussian: bool
 
 
-@kernel
+@portable
 def make_ensemble(snr: float, width_ratio: float, gaussian: bool) -> Ensemble:
     """Return the law of Y."""
     return Ensemble(snr, width_ratio, math.sqrt(snr / width_ratio), gaussian)

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from ..models.readouts import GAUSSIAN, Atoms, readout_law
 from ..numerics.slices import blocks
 from .arguments import check_digits, check_ratio, check_snr, signal_power
-from .atomic import atomic_curve
+from .atomic import atomic_curve, in_blocks
 from .continuous import continuous_curve
 from .model import RectangularModel, SymmetricModel
 from .prior import check_converged, unit_atoms
@@ -14,8 +14,8 @@ from .product import product_curve
 from .results import Denoising
 from .table import denoiser_table, tabulated_curve
 
-# The table of a continuous law costs about as much as this many points.
 _AT_ONCE = 4000
+# The table of a continuous law costs about as much as this many points.
 _MOST_DIRECT = 300
 
 
@@ -65,10 +65,7 @@ def symmetric(
     unit_snrs = snrs.ravel() if power == 1 else snrs.ravel() * power
     if isinstance(law, Atoms):
         values, probabilities, _ = unit_atoms(law)
-        parts = blocks(snrs.size, _AT_ONCE // len(values) ** 2)
-        curve = np.hstack(
-            [atomic_curve(unit_snrs[part], model.width_ratio, values, probabilities, True) for part in parts]
-        )
+        curve = in_blocks(atomic_curve, unit_snrs, model.width_ratio, values, probabilities, True)
     elif snrs.size <= _MOST_DIRECT:
         curve = continuous_curve(unit_snrs, model.width_ratio, law == GAUSSIAN, True)
     else:

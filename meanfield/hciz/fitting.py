@@ -10,11 +10,12 @@ import numpy as np
 from ..errors import ConvergenceError
 from ..models.readouts import GAUSSIAN, Atoms, Law
 from ..numerics.chebyshev import FIRST_TERM, LEFT, evaluate, panel_of, tabulate
+from ..numerics.interruptible import patiently
 from ..numerics.jit import kernel
-from .atomic import atomic_curve, window_curve
+from .atomic import atomic_curve, in_blocks, window_curve
 from .continuous import continuous_curve
 from .poles import gap_openings
-from .prior import check_converged, unit_atoms
+from .prior import LOW_RANK, check_converged, unit_atoms
 from .product import product_curve
 from .quartic import gap_opening
 
@@ -33,14 +34,15 @@ def fit_denoiser(width_ratio: float, law: Law, limit: float) -> np.ndarray:
     """Return a table of the scaled mmse and slope, from s = 0 to where both have reached 1."""
     if isinstance(law, Atoms):
         signal = (width_ratio, *_symmetrized(*unit_atoms(law)[:2]))
-        whole = _scaled(lambda snrs: atomic_curve(snrs, *signal, False), limit)
+        whole = _scaled(lambda snrs: in_blocks(atomic_curve, snrs, *signal, False), limit)
     else:
         whole = _scaled(lambda snrs: continuous_curve(snrs, width_ratio, law == GAUSSIAN, False), limit)
     tolerance = _tolerance(whole, limit)
     edges = _edges_to_limit(whole, tolerance)
     if not isinstance(law, Atoms):
         return _fit(whole, edges, tolerance)
-    openings = np.log1p(gap_openings(*signal, limit * math.expm1(edges[-1])) / limit)
+    find_openings = partial(gap_openings, *signal, limit * math.expm1(edges[-1]))
+    openings = np.log1p(patiently(3e4 * len(signal[1]) ** 2, find_openings) / limit)
     opened = np.flatnonzero(openings < math.inf)
     if len(opened) <= _MOST_GRADED or len(openings) <= _MOST_TOGETHER:
         return _fit(whole, _graded(edges, openings), tolerance)
@@ -101,7 +103,7 @@ def _symmetrized(values: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndar
 def _window(
     signal: tuple[float, np.ndarray, np.ndarray], first: int, stop: int, copies: int, snrs: np.ndarray
 ) -> np.ndarray:
-    return copies * window_curve(snrs, *signal, first, stop)
+    return copies * in_blocks(window_curve, snrs, *signal, first, stop)
 
 
 def _scaled(curve: Curve, limit: float) -> Curve:
@@ -129,7 +131,10 @@ def _fit(curve: Curve, edges: np.ndarray, tolerance: float, reference: Curve | N
         pads = np.repeat(widening * np.abs(sizes).min(axis=2, keepdims=True), TERMS, axis=2)
         return np.concatenate([values + pads, pads])
 
-    table = tabulate(padded, edges, tolerance, TERMS, most_panels=len(edges) + 1000)
+    try:
+        table = tabulate(padded, edges, tolerance, TERMS, most_panels=len(edges) + 1000)
+    except ConvergenceError as error:
+        raise ConvergenceError(f"the spectral integrals did not reach their tolerance; {LOW_RANK}") from error
     table[:2, :, FIRST_TERM:] -= table[2:, :, FIRST_TERM:]
     return table[:2]
 

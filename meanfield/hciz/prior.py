@@ -9,6 +9,8 @@ import numpy as np
 from ..errors import ConvergenceError
 from ..models.readouts import Atoms, Law
 
+LOW_RANK = "a small width or a rare large readout may give the signal too low a rank for double precision"
+
 
 class UnitAtoms(NamedTuple):
     """The nonzero atoms of a law, rescaled to E v² = 1. Units with v = 0 add nothing to S."""
@@ -39,8 +41,5 @@ def check_converged(curve: np.ndarray, snrs: np.ndarray) -> np.ndarray:
     """Return a kernel's rows, unless it has marked a point as failed."""
     if math.isnan(curve.sum()):
         snr = snrs[np.isnan(curve).any(axis=0)][0]
-        raise ConvergenceError(
-            f"the spectral integrals did not reach their tolerance at snr {snr:g}; "
-            "the signal may have too low a rank for double precision"
-        )
+        raise ConvergenceError(f"the spectral integrals did not reach their tolerance at snr {snr:g}; {LOW_RANK}")
     return curve

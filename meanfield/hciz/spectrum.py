@@ -25,11 +25,11 @@ def density_and_hilbert(
 
     The edges are rows of eigenvalues, ascending, and of Re G there. Use Re G only between them.
     """
-    snr = max(snr, _LEAST_SNR)
+    snr, values = max(snr, _LEAST_SNR), np.zeros((2, len(centered)))
     if isinstance(law, Atoms):
-        values, edges = _atomic_spectrum(centered, make_poles(snr, width_ratio, *unit_atoms(law)[:2]))
+        edges = _atomic_spectrum(centered, make_poles(snr, width_ratio, *unit_atoms(law)[:2]), values)
     else:
-        values, edges = _continuous_spectrum(centered, make_ensemble(snr, width_ratio, law == GAUSSIAN))
+        edges = _continuous_spectrum(centered, make_ensemble(snr, width_ratio, law == GAUSSIAN), values)
     check_converged(np.array([[values.sum() + edges.sum()]]), np.array([snr]))
     return values[0], values[1], edges
 
@@ -48,9 +48,10 @@ def _atomic_mismatch(offset: float, args: tuple[np.ndarray, float, float, np.nda
 
 
 @kernel
-def _atomic_spectrum(points: np.ndarray, poles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _atomic_spectrum(points: np.ndarray, poles: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Fill in ρ and Re G within the support, and return its edges."""
     pieces, work = support_pieces(poles, 0, poles.shape[1], 1.0), np.empty((ROWS, 1))
-    values, edges = np.zeros((2, len(points))), np.empty((2, 2 * len(pieces)))
+    edges = np.empty((2, 2 * len(pieces)))
     for k in range(len(pieces)):
         origin, low, high = pieces[k, ORIGIN], pieces[k, LOW], pieces[k, HIGH]
         for column, offset in ((2 * k, low), (2 * k + 1, high)):
@@ -62,7 +63,7 @@ def _atomic_spectrum(points: np.ndarray, poles: np.ndarray) -> tuple[np.ndarray,
                 offset = bracketed_newton(_atomic_mismatch, (low + high) / 2, low, high, args, 1e-15 * (high - low))
                 _atomic_mismatch(offset, args)
                 values[0, i], values[1, i] = _transform(origin + offset, work[HEIGHT, 0])
-    return values, edges
+    return edges
 
 
 @kernel
@@ -75,7 +76,7 @@ def _continuous_mismatch(s: float, args: tuple[Ensemble, float]) -> tuple[float,
 
 
 @kernel
-def _continuous_spectrum(points: np.ndarray, ensemble: Ensemble) -> tuple[np.ndarray, np.ndarray]:
+def _continuous_spectrum(points: np.ndarray, ensemble: Ensemble, values: np.ndarray) -> np.ndarray:
     end = corners(ensemble)[-1]
     if ensemble.gaussian:
         end = max(end, _LARGEST_GAUSSIAN * ensemble.scale)
@@ -83,11 +84,10 @@ def _continuous_spectrum(points: np.ndarray, ensemble: Ensemble) -> tuple[np.nda
     hilbert = _transform(end, height(ensemble, end, 0.0) ** 2)[1]
     # Ten times further out, a Gaussian tail has underflowed.
     reach = 10 * edge if ensemble.gaussian else edge
-    values = np.zeros((2, len(points)))
     for i, point in enumerate(points):
         if abs(point) < reach:
             high = math.asinh(abs(point) + 2 * math.sqrt(1 + ensemble.snr))
             args = (ensemble, abs(point))
             u = math.sinh(bracketed_newton(_continuous_mismatch, math.asinh(abs(point)), 0.0, high, args, 1e-15 * high))
             values[0, i], values[1, i] = _transform(math.copysign(u, point), height(ensemble, u, 0.0) ** 2)
-    return values, np.array([[-edge, edge], [-hilbert, hilbert]])
+    return np.array([[-edge, edge], [-hilbert, hilbert]])

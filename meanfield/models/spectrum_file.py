@@ -4,6 +4,7 @@ import csv
 import math
 from array import array
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -48,21 +49,28 @@ def _read_header(lines: Lines) -> list[str]:
 
 
 def _read_columns(lines: Lines, names: list[str], most_modes: int) -> tuple[np.ndarray, np.ndarray]:
-    positions = [names.index(column) for column in COLUMNS]
-    values = array("d")
-    for number, cells in lines:
-        if len(cells) != len(names):
-            raise ValueError(f"line {number} has {len(cells)} cells, but the header has {len(names)}; {_FORMAT}")
-        for position in positions:
-            try:
-                value = float(cells[position])
-            except ValueError:
-                value = math.nan
-            if not math.isfinite(value):
-                raise ValueError(f"line {number}: {names[position]} is {cells[position]!r}, not a finite number")
-            values.append(value)
-        check_size("the number of modes", len(values) // 2, most_modes)
+    (first, second), width, values = map(names.index, COLUMNS), len(names), array("d")
+    for number, cells in islice(lines, most_modes + 1):
+        if len(cells) != width:
+            raise ValueError(f"line {number} has {len(cells)} cells, but the header has {width}; {_FORMAT}")
+        try:
+            eigenvalue, power = float(cells[first]), float(cells[second])
+        except ValueError:
+            eigenvalue = power = math.nan
+        if not (math.isfinite(eigenvalue) and math.isfinite(power)):
+            wrong = second if _is_finite(cells[first]) else first
+            raise ValueError(f"line {number}: {names[wrong]} is {cells[wrong]!r}, not a finite number")
+        values.append(eigenvalue)
+        values.append(power)
+    check_size("the number of modes", len(values) // 2, most_modes)
     if not values:
         raise ValueError("the header is followed by no modes")
     table = np.frombuffer(values).reshape(-1, 2)
     return table[:, 0], table[:, 1]
+
+
+def _is_finite(cell: str) -> bool:
+    try:
+        return math.isfinite(float(cell))
+    except ValueError:
+        return False

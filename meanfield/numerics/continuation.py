@@ -98,19 +98,20 @@ def trace(
     start: np.ndarray,
     inside: Callable[[np.ndarray], bool],
     longest_step: Callable[[np.ndarray, np.ndarray], float],
+    show: Callable[[np.ndarray], str],
     count_unstable: Callable[[np.ndarray], int] | None = None,
 ) -> Path:
     """Follow the curve through a solution in both directions, to the first points that are not `inside`.
 
-    ``longest_step(point, tangent)`` bounds each step. Given `count_unstable`, other curves are crossed in a very short
-    step, which tells a crossing from a near miss and two crossings from none. A curve that cannot go on then ends
-    instead of raising.
+    ``longest_step(point, tangent)`` bounds each step, and `show` names a point for a message. Given `count_unstable`,
+    other curves are crossed in a very short step, which tells a crossing from a near miss and two crossings from none.
+    A curve that cannot go on then ends instead of raising.
     """
     tangent = np.linalg.svd(linearize(start)[1])[2][-1]
-    forward = _follow(linearize, start, tangent, inside, longest_step, count_unstable)
+    forward = _follow(linearize, start, tangent, inside, longest_step, show, count_unstable)
     backward = _Half([], [], False)
     if not (forward.points and forward.points[-1] is start):
-        backward = _follow(linearize, start, -tangent, inside, longest_step, count_unstable)
+        backward = _follow(linearize, start, -tangent, inside, longest_step, show, count_unstable)
     middle = len(backward.points)
     flips = (*(middle - 1 - i for i in backward.flips[::-1]), *(middle + i for i in forward.flips))
     path = Path.through(linearize, [*backward.points[::-1], start, *forward.points])
@@ -140,6 +141,7 @@ def _follow(
     tangent: np.ndarray,
     inside: Callable[[np.ndarray], bool],
     longest_step: Callable[[np.ndarray, np.ndarray], float],
+    show: Callable[[np.ndarray], str],
     count_unstable: Callable[[np.ndarray], int] | None,
 ) -> _Half:
     """Return the points in one direction. A closed curve ends with `start`."""
@@ -178,4 +180,4 @@ def _follow(
         point, tangent, step = reached, turned, step * min(max(0.15 / (dnrm2(turned - tangent) + 1e-9), 1), 4)
     if count_unstable and len(half.points) < _MOST_POINTS:
         return half._replace(stalled=True)
-    raise ConvergenceError(f"a branch could not be followed past the parameter value {point[-1]:g}")
+    raise ConvergenceError(f"a branch could not be followed past {show(point)}")

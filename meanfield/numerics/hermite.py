@@ -101,6 +101,8 @@ def covariance_at(g: Covariance, overlap: float, deficit: float) -> tuple[float,
     panel = panel_of(g.table, r)
     loss = evaluate(g.table, 0, panel, r)[0] * (r if g.has_jump else deficit)
     smooth, smooth_slope = evaluate(g.table, 1, panel, r)
+    if smooth <= 0:  # where the low degrees are all but absent, rounding outweighs them
+        return loss, 0.0, 0.0
     if g.has_jump:
         smooth, smooth_slope = smooth / r, (smooth_slope - smooth / r) / r
     lower = overlap ** (g.order - 1)
@@ -111,7 +113,7 @@ def covariance_at(g: Covariance, overlap: float, deficit: float) -> tuple[float,
 def covariance_value(g: Covariance, overlap: float, deficit: float) -> float:
     """Return g(Q) / g(1), with all its digits at small Q."""
     r = math.sqrt(deficit)
-    return evaluate(g.table, 2, panel_of(g.table, r), r)[0] * overlap ** (g.order + 2)
+    return max(evaluate(g.table, 2, panel_of(g.table, r), r)[0], 0.0) * overlap ** (g.order + 2)
 
 
 @summing_kernel

@@ -1,13 +1,14 @@
 """The package's Numba decorators.
 
-Kernels are serial and release the GIL, so they are safe in threads and in forked workers.
+Kernels are serial and release the GIL, so they are safe in threads and in forked workers. One that Python calls must
+return numbers or a single array: Numba builds any other result in a way that does not survive Ctrl-C.
 """
 
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar, cast
 
 import numba
-from numba.extending import overload
+from numba.extending import overload, register_jitable
 
 from ..fingerprint import source_digest
 
@@ -41,6 +42,11 @@ def summing_kernel(function: Function) -> Function:
 def inlined(function: Function) -> Function:
     """Paste into the calling kernel. A loop that takes a function needs this for its caller to be cached."""
     return cast(Function, numba.njit(inline="always", **_OPTIONS)(function))
+
+
+def portable(function: Function) -> Function:
+    """Compile for kernels only. Python calls the function as it is, so it may return anything."""
+    return cast(Function, register_jitable(error_model="numpy")(function))
 
 
 def uncompiled(function: Function) -> Any:

@@ -62,13 +62,19 @@ def _sign_entropy(channel: Channel, error: float) -> float:
 
 
 @kernel
-def label_entropies(channel: Channel, errors: np.ndarray) -> tuple[float, np.ndarray]:
-    """Return −φ at no error, and how much each error adds to it."""
-    least = _sign_entropy(channel, 0.0) if channel.is_sign else 0.5 * math.log(2 * math.pi * math.e * channel.noise)
+def least_entropy(channel: Channel) -> float:
+    """Return −φ at no error."""
+    return _sign_entropy(channel, 0.0) if channel.is_sign else 0.5 * math.log(2 * math.pi * math.e * channel.noise)
+
+
+@kernel
+def added_entropies(channel: Channel, errors: np.ndarray) -> np.ndarray:
+    """Return how much each error adds to −φ."""
+    least = least_entropy(channel)
     added = np.empty(len(errors))
     for i, error in enumerate(errors):
         added[i] = _sign_entropy(channel, error) - least if channel.is_sign else 0.5 * math.log1p(error / channel.noise)
-    return least, added
+    return added
 
 
 def reported_error(channel: Channel, errors: np.ndarray, unit: float) -> np.ndarray:

@@ -85,7 +85,7 @@ def potential(net: MLP, alpha: ArrayLike, overlap: ArrayLike) -> np.ndarray:
 
         f = φ(K) + [(R_d − R₂) R̂₂/4 + γ E(ψ(Q̂) − Q Q̂/2) + ι(τ) − ι(τ + R̂₂)] / α
 
-    Its largest value is the `free_entropy` of the branch "maximizer".
+    For atomic readouts its largest value is the `free_entropy` of the branch "maximizer".
 
     Parameters
     ----------
@@ -93,12 +93,14 @@ def potential(net: MLP, alpha: ArrayLike, overlap: ArrayLike) -> np.ndarray:
     alpha : float or array_like
     overlap : array_like
         Values of Q from 0 to 1. The last axis runs over the earlier layers, if any, and then over the readout
-        amplitudes (one entry for a continuous law); a number serves for all. If that makes one entry, leave it out.
+        amplitudes; a number serves for all. A continuous law has one entry, which all its readouts share. If that
+        makes one entry in all, leave the axis out.
 
     Returns
     -------
     ndarray
-        With the shape of `alpha`, followed by that of the overlaps. It is −inf where Gaussian weights have Q = 1.
+        With the shape of `alpha`, followed by that of the overlaps. It is −inf where Gaussian weights have Q = 1,
+        and for any overlap at α = 0.
 
     Examples
     --------
@@ -132,6 +134,7 @@ def potential(net: MLP, alpha: ArrayLike, overlap: ArrayLike) -> np.ndarray:
             balance = theory.balance(np.repeat(alphas[some], len(states)), np.tile(states, (len(alphas[some]), 1)))
             values[some, part] = theory.entropies(balance)[0].reshape(-1, len(states))
     values[:, (rows == 1).any(axis=1) & (net.weights == "gaussian")] = -math.inf
+    values[np.ix_(alpha.ravel() == 0, (rows > 0).any(axis=1))] = -math.inf
     return values.reshape(alpha.shape + overlap.shape[:-1])[()]
 
 

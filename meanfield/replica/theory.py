@@ -8,7 +8,7 @@ import numpy as np
 
 from ..errors import ConvergenceError
 from ..models.readouts import UNIFORM, Atoms, group_by_amplitude, readout_law
-from .channels import Channel, label_entropies, make_channel, reported_error
+from .channels import Channel, added_entropies, least_entropy, make_channel, reported_error
 from .continuum import Fields, fill_profile
 from .jumps import FROM_ABOVE, FROM_BELOW, MAXWELL, Population
 from .model import MLP
@@ -58,7 +58,7 @@ class Theory(ABC):
         else:
             self.amplitudes, self.classes = np.linspace(0, min(self.law.largest, 4.0), 81), np.empty((2, 0))
         self.class_count = self.classes.shape[1]
-        self.points_at_once = max(20_000 // self.class_count**2, 100) if self.class_count else 1000
+        self.points_at_once = max(20_000 // self.class_count**2, 100) if self.class_count else 200
 
     @abstractmethod
     def status(self, is_universal: bool) -> str:
@@ -109,11 +109,11 @@ class Theory(ABC):
         """Return the potential up to a constant, with a large bonus where it diverges for want of noise."""
         error, weight_information = self.balance(alphas, states)
         bonus = np.where(self._is_recovered(error), 1e3 + weight_information, 0.0)
-        return bonus - label_entropies(self.channel, error)[1] - weight_information
+        return bonus - added_entropies(self.channel, error) - weight_information
 
     def entropies(self, balance: Balance) -> tuple[np.ndarray, np.ndarray]:
         """Return the free entropy and the mutual information, per sample."""
-        least, added = label_entropies(self.channel, balance.error)
+        least, added = least_entropy(self.channel), added_entropies(self.channel, balance.error)
         least += 0.0 if self.channel.is_sign else 0.5 * math.log(self.unit or 1.0)
         information = np.maximum(added + balance.weight_information, 0.0)
         free_entropy = np.where(self._is_recovered(balance.error), math.inf, -least - information)

@@ -46,19 +46,33 @@ def _named_arrays(value: Any, name: str = "value") -> Variables:
             variables = _without(variables, (value.axis, f"other_{value.axis}"))
         fitted = {key: ((), np.array(one)) for key, one in value.settings().items() if isinstance(one, float)}
         return variables | fitted
+    if _is_table(value):
+        fields = value[0]._fields
+        return {key: ((f"{name}_dim_0",), _as_array([getattr(row, key) for row in value], key)) for key in fields}
     if hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, Mapping):
         pairs = []
         for key, one in value.items():
-            inner = _named_arrays(one, str(key))
-            prefix = f"{key}_" if isinstance(one, Storable | Mapping) or hasattr(one, "_asdict") else ""
+            inner = _named_arrays(one) if _is_table(one) else _named_arrays(one, str(key))
+            prefix = f"{key}_" if _has_fields(one) else ""
             pairs += [
                 (prefix + part, (tuple(prefix + dim for dim in dims), array)) for part, (dims, array) in inner.items()
             ]
         return _distinct(pairs)
     array = _as_array(value, name)
     return {name: (tuple(f"{name}_dim_{i}" for i in range(array.ndim)), array.copy())}
+
+
+def _is_table(value: Any) -> bool:
+    """Return whether a value is a list of named tuples that mix text with numbers, as transitions do."""
+    if not (isinstance(value, list) and value and hasattr(value[0], "_fields")):
+        return False
+    return all(type(row) is type(value[0]) for row in value) and any(isinstance(cell, str) for cell in value[0])
+
+
+def _has_fields(value: Any) -> bool:
+    return isinstance(value, Storable | Mapping) or hasattr(value, "_asdict") or _is_table(value)
 
 
 def _as_array(value: Any, name: str) -> np.ndarray:
@@ -114,6 +128,9 @@ def stack(cells: Sequence[Variables | None], coordinates: Variables) -> Variable
             found.setdefault(name, {})[place] = array
             for dim, size in zip(dims, array.shape, strict=True):
                 sizes[dim] = max(sizes.get(dim, 0), size)
+    for name, arrays in list(found.items()):  # an empty list may stand for a table without rows
+        if len(found) > 1 and arrays and not any(map(np.size, arrays.values())) and len(arrays) < len(cells):
+            del found[name], dims_of[name]
     for name, arrays in blank.items():
         if name not in dims_of:
             found[name], dims_of[name] = arrays, ()

@@ -46,7 +46,8 @@ class Scaling(Derived):
     def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the data and fits against size, at the point with the clearest deviation; return the axes."""
         ax = plots.axes_or_new(ax)
-        clearest = np.argmin(np.ravel(np.diff(self.deviation_interval)))
+        scatter = np.atleast_2d(self.scatter).min(axis=1)  # decides where no interval is closed
+        clearest = np.lexsort((-scatter, np.ravel(np.diff(self.deviation_interval))))[0]
         for name, linestyle in (("deviation", "-"), ("scatter", "--")):
             values, stderr = (np.atleast_2d(getattr(self, name + part))[clearest] for part in ("", "_stderr"))
             exponent, amplitude = (

@@ -113,3 +113,15 @@ def test_results_save_and_plot(readouts, alpha, tmp_path):
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises((ValueError, TypeError), match=cause):
         call()
+
+
+def test_no_overlap_is_affordable_without_data():
+    values = potential(TANH, [0, 1], [0, 0.5])
+    assert np.isinf(values).tolist() == [[False, True], [False, False]]
+
+
+@pytest.mark.parametrize("frequency", [8, 10])
+def test_an_activation_without_low_degrees_is_not_learned_at_first(frequency):
+    net = MLP(lambda z: np.sin(frequency * z), 0.5, 0.1)
+    assert solve(net, 1, "uninformed").test_error == pytest.approx(0.5, rel=1e-10)
+    assert solve(net, 50).test_error < 0.01

@@ -11,12 +11,12 @@ from .problem import Problem
 
 def upper_edge(problem: Problem) -> float:
     """Return the largest curvature of the loss without ridge. The table must be resolved at its top."""
-    return -_ascend_to(sizes_of(problem), math.inf).rho.real
+    return -_ascend_to(sizes_of(problem), math.inf)[0]
 
 
 def df_above_edge(problem: Problem, rho: float) -> float:
     """Return df at a real ρ below −`upper_edge`."""
-    return _ascend_to(sizes_of(problem), rho).df.real
+    return _ascend_to(sizes_of(problem), rho)[1]
 
 
 def spectral_gap(problem: Problem) -> float:
@@ -72,6 +72,7 @@ def _is_beyond(log_distance: float, args: tuple[Sizes, float]) -> bool:
 
 
 @kernel
-def _ascend_to(sizes: Sizes, rho: float) -> Node:
-    """Return the real node at ρ below all −η, or at the upper edge of the spectrum if that comes first."""
-    return _node_on_branch(sizes, -1 - math.exp(bisect(_is_beyond, 200.0, -35.0, (sizes, rho), 58)))
+def _ascend_to(sizes: Sizes, rho: float) -> tuple[float, float]:
+    """Return ρ and df at a ρ below all −η, or at the upper edge of the spectrum if that comes first."""
+    node = _node_on_branch(sizes, -1 - math.exp(bisect(_is_beyond, 200.0, -35.0, (sizes, rho), 58)))
+    return node.rho.real, node.df.real

@@ -8,8 +8,19 @@ from ...errors import ConvergenceError
 from ..channels import Channel, gain
 from ..jumps import Population
 from ..readout_means import quadrature
-from .neurons import ALL_IDLE, ALL_KNOWN, MASS, OVERLAP, ROW_MASS, FirstFields, Pair, first_layer, first_nodes
-from .row_continuum import RowFields, continuous_rows
+from .neurons import (
+    ALL_IDLE,
+    ALL_KNOWN,
+    MASS,
+    OVERLAP,
+    ROW_MASS,
+    FirstFields,
+    Pair,
+    first_error_and_cost,
+    first_nodes,
+    neurons_at,
+)
+from .row_continuum import FIELDS, OVERLAPS, ROW_ERROR, RowFields, continuous_rows
 
 MOST_ROUNDS = 20_000
 End = tuple[float, float, float, np.ndarray]
@@ -30,15 +41,14 @@ def alternate(
     Each layer starts known or with no overlap. A `second` of None holds that layer at none. `reached`
     collects the ends of other starts at this α; one that comes very near any of them is taken to end there.
     """
-    neurons, first_error, first_cost = first_layer(pair, ALL_KNOWN if first_known else ALL_IDLE)
+    neurons, first_error, first_cost = _first_layer(pair, ALL_KNOWN if first_known else ALL_IDLE)
     error = first_error + (0.0 if second_known else pair.second.nonlinear_variance)
     before, last_change, last_ratio = np.full(4, np.inf), np.inf, np.inf
     for _ in range(MOST_ROUNDS):
         drive, used_error = alpha * gain(channel, error)[0] / pair.first_width, error
         felt = RowFields(pair, drive, neurons)
-        rows, overlaps, row_error, row_cost = continuous_rows(
-            felt, quadrature(felt, second).copy() if second else ALL_IDLE
-        )
+        table = continuous_rows(felt, quadrature(felt, second).copy() if second else ALL_IDLE)
+        rows, overlaps, (row_error, row_cost) = table[FIELDS], table[OVERLAPS], table[ROW_ERROR:].sum(axis=1)
         error = first_error + row_error
         now = np.array([math.log(error + channel.noise), neurons[OVERLAP] @ neurons[MASS], *overlaps @ rows[ROW_MASS]])
         change = float(np.abs(now - before).max())
@@ -53,7 +63,7 @@ def alternate(
                 return end
         nodes = first_nodes(FirstFields(pair, drive, rows), first_rule)
         older, older_error = neurons, error
-        neurons, first_error, first_cost = first_layer(pair, nodes)
+        neurons, first_error, first_cost = _first_layer(pair, nodes)
         error = first_error + row_error
         if change < 1e-2 and ratio < 0.9 and abs(ratio - last_ratio) < 0.02 * ratio:
             # What is left is a geometric series. Its sum is a population with some negative masses.
@@ -66,3 +76,8 @@ def alternate(
             now, change, ratio = np.full(4, np.inf), np.inf, np.inf
         before, last_change, last_ratio = now, change, ratio
     raise ConvergenceError(f"the saddle-point iteration did not converge at alpha = {alpha:g}, next to a spinodal")
+
+
+def _first_layer(pair: Pair, nodes: np.ndarray) -> tuple[np.ndarray, float, float]:
+    neurons = neurons_at(pair, nodes)
+    return neurons, *first_error_and_cost(pair, nodes, neurons)

@@ -20,8 +20,9 @@ from .neurons import (
     ROW_MASS,
     FirstFields,
     Pair,
-    first_layer,
+    first_error_and_cost,
     first_nodes,
+    neurons_at,
     row_means,
     row_overlap_and_cost,
     second_layer,
@@ -65,7 +66,8 @@ def iterate_once(
     The cost, and each row's E Q2 and Q21, are worked out only if `overlaps` has room for them.
     """
     pair, count = problem.pair, rows.shape[1]
-    neurons, error, cost = first_layer(pair, nodes)
+    neurons = neurons_at(pair, nodes)
+    error, cost = first_error_and_cost(pair, nodes, neurons)
     tilts, to_strength = np.empty(count), pair.first_linear * pair.first_width
     for j in range(count):
         beta, r, mass = rows[BETA, j], rows[FEEDBACK, j], rows[ROW_MASS, j]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...numerics.hermite import Covariance, covariance_at, covariance_value
-from ...numerics.jit import kernel
+from ...numerics.jit import kernel, portable
 from ...numerics.roots import bracketed_newton, bracketed_root
 from ..channels import Channel, gain
 from ..continuum import Fields, respond
@@ -47,7 +47,7 @@ class Chain(NamedTuple):
     """The continuum of readouts, if there is one."""
 
 
-@kernel
+@portable
 def _covariance(chain: Chain, layer: int) -> Covariance:
     return Covariance(chain.tables[chain.kinds[layer, 0]], chain.kinds[layer, 1], False)
 
@@ -86,9 +86,15 @@ def _sweep(chain: Chain, place: float, state: np.ndarray) -> float:
     return work
 
 
-@kernel
+@portable
 def last_layer(chain: Chain, state: np.ndarray) -> Layer:
     return Layer(chain.prior, _covariance(chain, len(chain.sizes) - 1), 1.0, state[INNER], state[INNER_DEFICIT])
+
+
+@kernel
+def level_rises(chain: Chain, state: np.ndarray, h: float) -> bool:
+    """Return whether a unit of the last layer is stable by itself at the field h."""
+    return level_of(unit_at(last_layer(chain, state), h, math.log1p(h)), 1.0, 0.0)[1] > 0
 
 
 @kernel

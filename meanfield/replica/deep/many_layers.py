@@ -16,7 +16,6 @@ from ..model import MLP
 from ..priors import log_fields_for
 from ..segments import Segment
 from ..theory import RULES, Balance, Theory
-from ..units import level_of, unit_at
 from . import chain
 from .chain import COST, DRIVE, ERROR, FIRST_OVERLAP, Chain
 
@@ -95,7 +94,7 @@ class ManyLayers(Theory):
         """α also rises along a curve where the chain and its smallest class are both unstable."""
         state = segment.states(np.array([(segment.low + segment.high) / 2]))[0].copy()
         h = math.exp(log_fields_for(self.prior, state[-one.classes.shape[1] :])[0])
-        return level_of(unit_at(chain.last_layer(self.chain, state), h, math.log1p(h)), 1.0, 0.0)[1] > 0
+        return chain.level_rises(self.chain, state, h)
 
     def _with_largest(self, count: int) -> Chain:
         return self.chain._replace(

@@ -127,18 +127,25 @@ def first_nodes(fields: FirstFields, rule: int) -> np.ndarray:
 
 
 @kernel
-def first_layer(pair: Pair, nodes: np.ndarray) -> tuple[np.ndarray, float, float]:
-    """Return the neurons at the nodes of a quadrature, their part of the error, and their cost over d²."""
-    neurons, error, cost = np.empty((MASS + 1, nodes.shape[1])), 0.0, 0.0
+def neurons_at(pair: Pair, nodes: np.ndarray) -> np.ndarray:
+    """Return the first layer's neurons at the nodes of a quadrature."""
+    neurons = np.empty((MASS + 1, nodes.shape[1]))
     for i in range(nodes.shape[1]):
-        w, mass = nodes[PLACE, i], nodes[PROBABILITY, i]
-        unit = unit_at(pair.first, math.expm1(w), w)
+        unit = unit_at(pair.first, math.expm1(nodes[PLACE, i]), nodes[PLACE, i])
         neurons[OVERLAP, i], neurons[DEFICIT, i] = unit.overlap, unit.deficit
-        neurons[LOSS, i], neurons[MASS, i] = unit.loss, mass
+        neurons[LOSS, i], neurons[MASS, i] = unit.loss, nodes[PROBABILITY, i]
         neurons[COVARIANCE, i] = _covariance(pair.first, unit.overlap, unit.deficit, unit.loss)
-        error += mass * nodes[LEVEL, i] * unit.loss
-        cost += mass * cost_at(pair.first.prior, w)
-    return neurons, pair.second_linear * error, pair.first_width * cost
+    return neurons
+
+
+@kernel
+def first_error_and_cost(pair: Pair, nodes: np.ndarray, neurons: np.ndarray) -> tuple[float, float]:
+    """Return the first layer's part of the error, and its cost over d²."""
+    error = cost = 0.0
+    for i in range(nodes.shape[1]):
+        error += neurons[MASS, i] * nodes[LEVEL, i] * neurons[LOSS, i]
+        cost += neurons[MASS, i] * cost_at(pair.first.prior, nodes[PLACE, i])
+    return pair.second_linear * error, pair.first_width * cost
 
 
 @kernel

@@ -8,8 +8,18 @@ import numpy as np
 from ..jumps import SAMPLED_TURNS, Population, fill_places
 from ..readout_means import PLACE
 from .atomic_rows import Rows, iterate_once
-from .neurons import BETA, HELD, MASS, OVERLAP, ROW_MASS, FirstFields, first_layer, first_nodes, weight_overlaps
-from .row_continuum import RowFields, continuous_rows
+from .neurons import (
+    BETA,
+    HELD,
+    MASS,
+    OVERLAP,
+    ROW_MASS,
+    FirstFields,
+    first_nodes,
+    neurons_at,
+    weight_overlaps,
+)
+from .row_continuum import FIELDS, OVERLAPS, WEIGHT_OVERLAP, RowFields, continuous_rows
 
 _WEIGHT, _PRODUCT = range(2)
 """Rows of an array of second-layer overlaps: E Q2 and Q21."""
@@ -39,7 +49,7 @@ def first_profile(felt: FirstFields, rule: int, effective_readouts: np.ndarray) 
     nodes, grid, threshold = first_nodes(felt, rule), np.zeros((3, len(effective_readouts))), math.inf
     if rule != HELD:
         threshold = fill_places(felt, Population(False, rule, SAMPLED_TURNS), effective_readouts**2, grid[PLACE])[0]
-    return FirstProfile(nodes, first_layer(felt.pair, nodes)[0], first_layer(felt.pair, grid)[0], threshold)
+    return FirstProfile(nodes, neurons_at(felt.pair, nodes), neurons_at(felt.pair, grid), threshold)
 
 
 def atomic_profile(problem: Rows, felt: FirstFields, first: FirstProfile, amplitudes: np.ndarray) -> SecondProfile:
@@ -61,11 +71,13 @@ def continuous_profile(
     places = np.zeros((3, len(amplitudes) + 1))  # the last is just above the threshold
     if population:
         threshold, places[PLACE, -1] = fill_places(fields, population, amplitudes**2, places[PLACE, :-1])
-    rows, listed, _, _ = continuous_rows(fields, places)
+    listed = continuous_rows(fields, places)
     own_places = felt.rows.copy()
     own_places[PLACE] = np.log1p(felt.rows[BETA])
-    overlaps = continuous_rows(fields, own_places)[1]
-    return SecondProfile(overlaps, rows[:, :-1].copy(), listed[:, :-1], threshold, listed[_WEIGHT, -1])
+    overlaps = continuous_rows(fields, own_places)[OVERLAPS]
+    return SecondProfile(
+        overlaps, listed[FIELDS, :-1].copy(), listed[OVERLAPS, :-1], threshold, listed[WEIGHT_OVERLAP, -1]
+    )
 
 
 def overlap_fields(felt: FirstFields, first: FirstProfile, second: SecondProfile) -> dict[str, Any]:

@@ -11,6 +11,10 @@ from ..jumps import Probe, areas, probe
 from ..readout_means import LEVEL, PLACE, PROBABILITY
 from .neurons import BETA, FEEDBACK, ROW_MASS, Pair, row_means, row_overlap_and_cost, second_layer
 
+# What `continuous_rows` adds to an array of rows. The overlaps are E Q2 and Q21.
+WEIGHT_OVERLAP, PRODUCT_OVERLAP, ROW_ERROR, ROW_COST = range(ROW_MASS + 1, ROW_MASS + 5)
+FIELDS, OVERLAPS = slice(WEIGHT_OVERLAP), slice(WEIGHT_OVERLAP, ROW_ERROR)
+
 
 class RowFields(NamedTuple):
     """What a continuum of rows feels."""
@@ -90,15 +94,17 @@ def _areas_row(fields: RowFields, low: float, high: float) -> tuple[float, float
 
 
 @kernel
-def continuous_rows(fields: RowFields, nodes: np.ndarray) -> tuple[np.ndarray, np.ndarray, float, float]:
-    """Return the rows at the nodes of a quadrature, their E Q2 and Q21, their part of the error, and their cost."""
-    rows, overlaps, error, cost = np.empty((3, nodes.shape[1])), np.empty((2, nodes.shape[1])), 0.0, 0.0
+def continuous_rows(fields: RowFields, nodes: np.ndarray) -> np.ndarray:
+    """Return the rows at the nodes of a quadrature, followed by their overlaps and their shares of error and cost."""
+    rows = np.empty((ROW_COST + 1, nodes.shape[1]))
     for j in range(nodes.shape[1]):
         beta, mass = math.expm1(nodes[PLACE, j]), nodes[PROBABILITY, j]
         row = row_at(fields, beta)
         overlap, weight_cost = row_overlap_and_cost(fields.pair, fields.neurons, beta, row.feedback)
         rows[BETA, j], rows[FEEDBACK, j], rows[ROW_MASS, j] = beta, row.feedback, mass
-        overlaps[0, j], overlaps[1, j] = overlap, row.product if beta > 0 else 0.0
-        error += mass * nodes[LEVEL, j] * row.loss
-        cost += mass * (weight_cost + row.product_cost)
-    return rows, overlaps, error, cost
+        rows[WEIGHT_OVERLAP, j], rows[PRODUCT_OVERLAP, j] = overlap, row.product if beta > 0 else 0.0
+        rows[ROW_ERROR, j], rows[ROW_COST, j] = (
+            mass * nodes[LEVEL, j] * row.loss,
+            mass * (weight_cost + row.product_cost),
+        )
+    return rows

@@ -7,6 +7,7 @@ import numpy as np
 from ...errors import ConvergenceError
 from ...numerics.jit import kernel
 from ...numerics.relaxation import CEILING, FLOOR, FORCE, relax
+from ...numerics.slices import blocks
 from ..priors import cost_at
 from ..units import MOMENTS, Moments, unit_at
 from .coupling import boost_for, drive_for, tilt_for
@@ -15,7 +16,7 @@ from .system import System
 # Rows of a linearization. The Jacobian is the diagonal plus two outer products: felt by a class × caused by a class.
 DIAGONAL, FELT_DEFICIT, FELT_LOSS, CAUSED_DEFICIT, CAUSED_LOSS, BY_LOG_ALPHA = range(FORCE + 1, FORCE + 7)
 ROWS = 7
-_NUDGE = 2e-6
+_NUDGE, _FIELDS_AT_ONCE = 2e-6, 10_000
 
 
 def ordered_starts(count: int) -> np.ndarray:
@@ -29,7 +30,9 @@ def ordered_starts(count: int) -> np.ndarray:
 
 def iterate(system: System, classes: np.ndarray, alphas: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Return the log fields at which iteration ends, indexed by α, start and amplitude."""
-    ends = _relax_all(system, classes, alphas, starts)
+    ends = np.empty((len(alphas), *starts.shape))
+    for part in blocks(len(alphas) * len(starts), _FIELDS_AT_ONCE / starts.shape[1]):
+        _relax_some(system, classes, alphas, starts, part.start, part.stop, ends)
     if (failed := np.isnan(ends).any(axis=(1, 2))).any():
         raise ConvergenceError(f"the saddle-point iteration did not converge at alpha = {alphas[failed][0]:g}")
     return ends
@@ -145,16 +148,16 @@ def _implicit_step(rows: np.ndarray, rate: float, force: np.ndarray, step: np.nd
 
 
 @kernel
-def _relax_all(system: System, classes: np.ndarray, alphas: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Return the log fields at which iteration ends, for each α and each start; NaN where it failed."""
-    ends = np.empty((len(alphas), len(starts), starts.shape[1]))
+def _relax_some(
+    system: System, classes: np.ndarray, alphas: np.ndarray, starts: np.ndarray, first: int, stop: int, ends: np.ndarray
+) -> None:
+    """Fill in where iteration ends, or NaN, for a range of the pairs of an α and a start."""
     rows = np.empty((ROWS, starts.shape[1]))
-    for i in range(len(alphas)):
-        for k in range(len(starts)):
-            u, problem = ends[i, k], (system, classes, alphas[i], np.zeros(1))
-            _linearize_held(problem, starts[k], rows)
-            for j in range(len(u)):  # from Q = 1 take one plain iteration
-                u[j] = min(max(CEILING + rows[FORCE, j], FLOOR), CEILING) if starts[k, j] >= CEILING else starts[k, j]
-            if not relax(_linearize_held, _implicit_step, problem, u, ROWS, 1.0, ends[i, :k]):
-                u[0] = math.nan
-    return ends
+    for pair in range(first, stop):
+        i, k = divmod(pair, len(starts))
+        u, problem = ends[i, k], (system, classes, alphas[i], np.zeros(1))
+        _linearize_held(problem, starts[k], rows)
+        for j in range(len(u)):  # from Q = 1 take one plain iteration
+            u[j] = min(max(CEILING + rows[FORCE, j], FLOOR), CEILING) if starts[k, j] >= CEILING else starts[k, j]
+        if not relax(_linearize_held, _implicit_step, problem, u, ROWS, 1.0, ends[i, :k]):
+            u[0] = math.nan

@@ -131,7 +131,7 @@ class _Family:
             ]
             return 0.4 / np.abs(tangent * scales).max()
 
-        return trace(self.linearize, start, inside, longest_step)
+        return trace(self.linearize, start, inside, longest_step, lambda point: f"alpha = {math.exp(point[-1]):g}")
 
     def cut(self, path: Path, stretch: Stretch) -> tuple[list[Segment], list[tuple[Seed, bool]]]:
         """Cut a stretch where an amplitude changes its stability. Also return the curves that are born there."""
