@@ -13,7 +13,7 @@ import numpy as np
 from .files import PathLike
 from .journal import Journal
 from .numerics.blas import one_blas_thread
-from .progress import progress_bar
+from .progress import ProgressBar
 
 Arrays = dict[str, np.ndarray]
 Size = Callable[[Any], int]
@@ -55,7 +55,7 @@ class Job:
         # One tuple holds the arguments. Dask would move a large bare one to a single worker, and lose it with that.
         calls = (joblib.delayed(_run_piece)((self.task, self.shared, self.seed, *one)) for one in missing.items())
         with ExitStack() as stack:
-            bar = stack.enter_context(progress_bar(total, unit, total - left))
+            bar = stack.enter_context(ProgressBar(total, unit, total - left))
             append = stack.enter_context(self.journal.appending(self.seed)) if self.journal else None
             stack.enter_context(one_blas_thread())
             results = joblib.Parallel(self.n_jobs, batch_size=batch_size, return_as="generator_unordered")(calls)

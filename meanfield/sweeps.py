@@ -76,9 +76,8 @@ def sweep(
     check_size("the number of cells", math.prod(shape), MOST_CELLS)
 
     job = Job(_run_cell, (function, fixed, tuple(varied), random), rng if random else 0, n_jobs, cache)
-    places = list(np.ndindex(shape))
     keys = list(itertools.product(*(_keys(values, random, cache is not None) for values in varied.values())))
-    cells = zip(places, itertools.product(*varied.values()), itertools.repeat(record))
+    cells = zip(itertools.product(*map(range, shape)), itertools.product(*varied.values()), itertools.repeat(record))
     outputs: dict[tuple[Any, ...], Any] = {}
     job.run(dict(zip(keys, cells, strict=True)), outputs.__setitem__, "cell")
 

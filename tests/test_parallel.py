@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 from threadpoolctl import threadpool_info
 
 import meanfield as mf
-from meanfield import parallel
+from meanfield import parallel, progress
 
 MODEL = mf.dmft.Regression(mf.Spectrum.power_law(1.5, modes=20), 30, noise_variance=0.1)
 
@@ -93,6 +93,6 @@ def test_cache_key_covers_model_seed_and_source(pieces, tmp_path, monkeypatch):
 
 
 def test_long_work_shows_progress(monkeypatch, capsys):
-    monkeypatch.setattr(parallel, "QUIET_SECONDS", 0)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0)
     runs(rng=0)
     assert "/400" in capsys.readouterr().err

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..errors import ConvergenceError
+from ..numerics.interruptible import patiently
 from ..results import plots, storage
 from ..results.base import Storable
 from ..validation import check_count, check_entries, check_number, check_size
@@ -116,10 +118,8 @@ def fixed_point(
     check_entries("start", given, np.isfinite(given), "finite")
     rows = np.empty((6, given.nbytes // 8))
     rows[LOW], rows[HIGH] = _check_bounds(bounds, given)
-    history, image = (
-        np.empty((4, min(rows.shape[1], MEMORY, 4 + MOST_ENTRIES // rows.shape[1]), rows.shape[1])),
-        np.empty_like(given),
-    )
+    memory = min(rows.shape[1], MEMORY, 4 + MOST_ENTRIES // rows.shape[1])
+    history, image, work = np.empty((4, memory, rows.shape[1])), np.empty_like(given), 30 * memory**2 * rows.shape[1]
     trial, flat_image = rows[TRIAL].view(given.dtype).reshape(given.shape), image.reshape(-1).view(float)
     residuals: list[float] = []
 
@@ -137,9 +137,10 @@ def fixed_point(
     with np.errstate(all="ignore"):
         for follow_flow, budget in ((True, most - most // 4), (False, most)):
             trial[...], state, outcome = given, np.zeros(11), GO_ON
+            step = partial(advance, rows, history, state, flat_image, tolerance, follow_flow)
             while outcome == GO_ON and len(residuals) < budget:
                 call()
-                outcome, size = advance(rows, history, state, flat_image, tolerance, follow_flow)
+                outcome, size = patiently(work, step)
                 residuals.append(size)
             if outcome == CONVERGED:
                 call()  # a function that is random, or has a memory, may not give the same twice

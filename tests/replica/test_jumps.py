@@ -31,11 +31,19 @@ def test_every_unit_maximizes_its_own_potential(name, log_drive, log_ratio):
         assert np.interp(overlap, Q, potential) > potential.max() - 1e-3 * np.ptp(potential[:1000]) - 1e-5
 
 
-def test_a_continuum_of_elu_units_is_the_limit_of_many_amplitudes():
-    continuum, alphas = MLP("elu", 4, 1e-3, "uniform"), [1, 2.2, 3, 5]
-    binned = MLP("elu", 4, 1e-3, mf.Atoms(np.sqrt(3) * np.arange(-39, 40, 2) / 40))
-    assert_allclose(solve(continuum, alphas).test_error, solve(binned, alphas).test_error, rtol=0.02)
-    assert [one.kind for one in transitions(continuum, (0.1, 30))] == ["continuous"]
+@pytest.mark.parametrize(
+    "activation, width, noise, weights", [("elu", 4, 1e-3, "gaussian"), ("h23", 3.84, 0.216, "rademacher")]
+)
+def test_a_continuum_is_the_limit_of_many_amplitudes(activation, width, noise, weights):
+    binned, alphas = mf.Atoms(np.sqrt(3) * np.arange(-39, 40, 2) / 40), [1, 2.2, 3.164, 5]
+    found, expected = (solve(MLP(activation, width, noise, law, weights), alphas) for law in ("uniform", binned))
+    assert_allclose(found.test_error, expected.test_error, rtol=0.02)
+    assert_allclose(found.free_entropy, expected.free_entropy, atol=1e-3)
+
+
+def test_two_noiseless_layers_of_signs_are_recovered():
+    net = MLP("erf", [0.27, 0.44], 0, weights="rademacher")
+    assert solve(net, [1, 1.4, 3]).test_error.tolist() == [0, 0, 0]
 
 
 @pytest.mark.parametrize("readouts", ["uniform", "gaussian"])

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...errors import ConvergenceError
 from ...parallel import Arrays, child_stream, stack_runs
-from ...progress import progress_bar
+from ...progress import ProgressBar
 from ...results.base import mean_and_stderr
 from ...validation import check_size
 from ..course import Course
@@ -40,7 +40,7 @@ def sample(course: Course, geometry: Geometry, tolerance: float, keep: tuple[str
     sampler = _Sampler(course, geometry, tolerance, keep)
     runs: list[Arrays] = []
     fewest = 6 if sampler.is_full_rank else 8
-    with progress_bar(fewest, "replicate") as bar:
+    with ProgressBar(fewest, "replicate") as bar:
         while True:
             try:
                 runs.append(sampler.run(child_stream(seed, sampler.paths, len(runs))))
@@ -66,7 +66,7 @@ def sample(course: Course, geometry: Geometry, tolerance: float, keep: tuple[str
                         f"to {tolerance:.2g}. Pass a larger tolerance; a rate near instability makes the error large"
                     )
                 runs, sampler.paths = [], factor * sampler.paths
-            bar.total = bar.n + (math.ceil(needed) - len(runs) if runs else fewest)
+            bar.total = bar.done + (math.ceil(needed) - len(runs) if runs else fewest)
 
 
 class _Sampler:

@@ -20,7 +20,7 @@ from .neurons import (
     first_nodes,
     neurons_at,
 )
-from .row_continuum import FIELDS, OVERLAPS, ROW_ERROR, RowFields, continuous_rows
+from .row_continuum import FIELDS, OVERLAPS, ROW_ERROR, RowFields, continuous_rows, rows_cost
 
 MOST_ROUNDS = 20_000
 End = tuple[float, float, float, np.ndarray]
@@ -48,7 +48,7 @@ def alternate(
         drive, used_error = alpha * gain(channel, error)[0] / pair.first_width, error
         felt = RowFields(pair, drive, neurons)
         table = continuous_rows(felt, quadrature(felt, second).copy() if second else ALL_IDLE)
-        rows, overlaps, (row_error, row_cost) = table[FIELDS], table[OVERLAPS], table[ROW_ERROR:].sum(axis=1)
+        rows, overlaps, row_error = table[FIELDS], table[OVERLAPS], table[ROW_ERROR].sum()
         error = first_error + row_error
         now = np.array([math.log(error + channel.noise), neurons[OVERLAP] @ neurons[MASS], *overlaps @ rows[ROW_MASS]])
         change = float(np.abs(now - before).max())
@@ -56,7 +56,7 @@ def alternate(
             break
         ratio = change / last_change if last_change < np.inf else np.inf
         if change < 1e-13 or change < 1e-11 * (1 - ratio):
-            reached.append((now, (error, first_cost + row_cost, drive, rows)))
+            reached.append((now, (error, first_cost + rows_cost(felt, table), drive, rows)))
             return reached[-1][1]
         for place, end in reached if 0 < ratio < 0.9 else ():
             if np.abs(now - place).max() < 1e-3:

@@ -23,8 +23,8 @@ from .neurons import (
     first_error_and_cost,
     first_nodes,
     neurons_at,
+    row_cost,
     row_means,
-    row_overlap_and_cost,
     second_layer,
 )
 
@@ -78,8 +78,7 @@ def iterate_once(
         error += mass * problem.classes[0, j] * loss
         image[1 + j] = problem.classes[0, j] * pull / pair.second_width
         if overlaps.size:
-            overlaps[0, j], weight_cost = row_overlap_and_cost(pair, neurons, beta, r)
-            overlaps[1, j] = 1 - left
+            overlaps[0, j], overlaps[1, j], weight_cost = means.overlap, 1 - left, row_cost(pair, neurons, beta, r)
             cost += mass * (weight_cost + pair.second_width * product_cost(denoiser, tilts[j], to_strength * beta))
     drive = alpha * gain(problem.channel, error)[0] / pair.first_width
     image[0] = math.log(drive)

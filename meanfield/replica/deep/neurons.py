@@ -5,16 +5,17 @@ A row with the fields β and r gives the weight that joins the two the field β 
 """
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
 from ...numerics.hermite import covariance_at, covariance_value
-from ...numerics.jit import kernel
+from ...numerics.jit import inlined, kernel, summing_kernel
 from ..jumps import SAMPLED_TURNS, Population, Probe, areas, probe
 from ..priors import Prior, cost_at, overlap_at
 from ..readout_means import LEVEL, PLACE, PROBABILITY, quadrature
-from ..units import Layer, explained, unit_at
+from ..units import Layer, Unit, explained, unit_at
 
 # Rows of an array of second-layer neurons, and of one of first-layer neurons.
 BETA, FEEDBACK, ROW_MASS = range(3)
@@ -23,6 +24,7 @@ OVERLAP, DEFICIT, COVARIANCE, LOSS, MASS = range(5)
 ALL_IDLE, ALL_KNOWN = np.array([[0.0], [1.0], [1.0]]), np.array([[120.0], [1.0], [1.0]])
 HELD = -1
 """In place of a rule for jumps: the layer is held at no overlap."""
+Respond = Callable[[Prior, float], tuple[float, float, float]]
 
 
 class Pair(NamedTuple):
@@ -46,6 +48,8 @@ class FirstFields(NamedTuple):
 class RowMeans(NamedTuple):
     """Means over the first layer, for one row."""
 
+    overlap: float
+    """E Q2."""
     deficit: float
     """1 − E Q2 Q1."""
     covariance: float
@@ -58,12 +62,17 @@ class RowMeans(NamedTuple):
     """These three are means of dQ2/dh times two of Q1 and g₁(Q1)."""
 
 
+@inlined
+def _respond_plainly(_: Prior, h: float) -> tuple[float, float, float]:
+    deficit = 1 / (1 + h)
+    return h * deficit, deficit, deficit * deficit
+
+
 @kernel
 def _respond(prior: Prior, h: float) -> tuple[float, float, float]:
-    """Return Q, 1 − Q and dQ/dh."""
-    if prior.is_plain:  # spares the logarithm in the innermost loops
-        deficit = 1 / (1 + h)
-        return h * deficit, deficit, deficit * deficit
+    """Return Q, 1 − Q and dQ/dh. Loops that name `_respond_plainly` instead, where it serves, are vectorized."""
+    if prior.is_plain:
+        return _respond_plainly(prior, h)
     channel = overlap_at(prior, h, math.log1p(h))
     return channel.overlap, channel.deficit, channel.slope / (1 + h)
 
@@ -75,21 +84,35 @@ def _covariance(layer: Layer, overlap: float, deficit: float, loss: float) -> fl
     return layer.nonlinear_variance * covariance_value(layer.covariance, overlap, deficit)
 
 
+@inlined
+def _sum_over_rows(respond: Respond, prior: Prior, rows: np.ndarray, unit: Unit, g: float) -> tuple[float, float]:
+    q, per_q, own, own_slope = unit.overlap, 1 / unit.overlap, 0.0, 0.0
+    for j in range(rows.shape[1]):
+        beta, r = rows[BETA, j], rows[FEEDBACK, j] * per_q
+        overlap, _, slope = respond(prior, beta * g + rows[FEEDBACK, j] * q)
+        reach = beta * unit.pull + r
+        own += rows[ROW_MASS, j] * overlap * reach
+        own_slope += rows[ROW_MASS, j] * (
+            slope * reach * reach * q * unit.slope + overlap * (beta * unit.pull_slope - r * unit.slope * per_q)
+        )
+    return own, own_slope
+
+
+@summing_kernel
+def _felt_from_rows(prior: Prior, rows: np.ndarray, unit: Unit, g: float) -> tuple[float, float]:
+    """Return the field that the rows give a first-layer neuron whatever its u, over its Q, and the slope in w."""
+    if prior.is_plain:
+        return _sum_over_rows(_respond_plainly, prior, rows, unit, g)
+    return _sum_over_rows(_respond, prior, rows, unit, g)
+
+
 @probe.register(FirstFields)
 @kernel
 def _probe_first(fields: FirstFields, w: float, _: float) -> Probe:
     pair, rows = fields.pair, fields.rows
     unit = unit_at(pair.first, math.expm1(w), w)
-    q, g = unit.overlap, _covariance(pair.first, unit.overlap, unit.deficit, unit.loss)
-    own = own_slope = 0.0
-    for j in range(rows.shape[1]):
-        beta, r = rows[BETA, j], rows[FEEDBACK, j] / q
-        overlap, _, slope = _respond(pair.first.prior, beta * g + r * q * q)
-        reach = beta * unit.pull + r
-        own += rows[ROW_MASS, j] * overlap * reach
-        own_slope += rows[ROW_MASS, j] * (
-            slope * reach * reach * q * unit.slope + overlap * (beta * unit.pull_slope - r * unit.slope / q)
-        )
+    g = _covariance(pair.first, unit.overlap, unit.deficit, unit.loss)
+    own, own_slope = _felt_from_rows(pair.first.prior, rows, unit, g)
     drive = fields.drive * max(pair.second_linear, 1e-18)
     pull = drive * unit.pull + 1e-100
     return Probe(
@@ -148,28 +171,36 @@ def first_error_and_cost(pair: Pair, nodes: np.ndarray, neurons: np.ndarray) -> 
     return pair.second_linear * error, pair.first_width * cost
 
 
-@kernel
-def row_means(prior: Prior, neurons: np.ndarray, beta: float, r: float) -> RowMeans:
-    deficit = covariance = loss = q_q = q_g = g_g = 0.0
+@inlined
+def _sum_over_neurons(respond: Respond, prior: Prior, neurons: np.ndarray, beta: float, r: float) -> RowMeans:
+    mean = deficit = covariance = loss = q_q = q_g = g_g = 0.0
     for i in range(neurons.shape[1]):
         q, g, mass = neurons[OVERLAP, i], neurons[COVARIANCE, i], neurons[MASS, i]
-        overlap, missing, slope = _respond(prior, beta * g + r * q)
+        overlap, missing, slope = respond(prior, beta * g + r * q)
+        mean += mass * overlap
         deficit += mass * (neurons[DEFICIT, i] + q * missing)
         covariance += mass * overlap * g
         loss += mass * (neurons[LOSS, i] + g * missing)
         q_q, q_g, g_g = q_q + mass * slope * q * q, q_g + mass * slope * q * g, g_g + mass * slope * g * g
-    return RowMeans(deficit, covariance, loss, q_q, q_g, g_g)
+    return RowMeans(mean, deficit, covariance, loss, q_q, q_g, g_g)
+
+
+@summing_kernel
+def row_means(prior: Prior, neurons: np.ndarray, beta: float, r: float) -> RowMeans:
+    """Return the means for the row with these fields."""
+    if prior.is_plain:
+        return _sum_over_neurons(_respond_plainly, prior, neurons, beta, r)
+    return _sum_over_neurons(_respond, prior, neurons, beta, r)
 
 
 @kernel
-def row_overlap_and_cost(pair: Pair, neurons: np.ndarray, beta: float, r: float) -> tuple[float, float]:
-    """Return E Q2 over the first layer, and the cost over d² if all rows were like this one."""
-    overlap = cost = 0.0
+def row_cost(pair: Pair, neurons: np.ndarray, beta: float, r: float) -> float:
+    """Return the cost over d² of the second layer's weights, if all rows were like this one."""
+    cost = 0.0
     for i in range(neurons.shape[1]):
         h = beta * neurons[COVARIANCE, i] + r * neurons[OVERLAP, i]
-        overlap += neurons[MASS, i] * _respond(pair.first.prior, h)[0]
         cost += neurons[MASS, i] * cost_at(pair.first.prior, math.log1p(h))
-    return overlap, pair.first_width * pair.second_width * cost
+    return pair.first_width * pair.second_width * cost
 
 
 @kernel

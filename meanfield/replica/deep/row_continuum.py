@@ -9,10 +9,10 @@ from ...numerics.jit import kernel
 from ...numerics.roots import bracketed_newton
 from ..jumps import Probe, areas, probe
 from ..readout_means import LEVEL, PLACE, PROBABILITY
-from .neurons import BETA, FEEDBACK, ROW_MASS, Pair, row_means, row_overlap_and_cost, second_layer
+from .neurons import BETA, FEEDBACK, ROW_MASS, Pair, row_cost, row_means, second_layer
 
 # What `continuous_rows` adds to an array of rows. The overlaps are E Q2 and Q21.
-WEIGHT_OVERLAP, PRODUCT_OVERLAP, ROW_ERROR, ROW_COST = range(ROW_MASS + 1, ROW_MASS + 5)
+WEIGHT_OVERLAP, PRODUCT_OVERLAP, ROW_ERROR, _PRODUCT_COST = range(ROW_MASS + 1, ROW_MASS + 5)
 FIELDS, OVERLAPS = slice(WEIGHT_OVERLAP), slice(WEIGHT_OVERLAP, ROW_ERROR)
 
 
@@ -28,8 +28,9 @@ class Row(NamedTuple):
     """One row of a continuum, whose product with the first layer is denoised like a scalar."""
 
     feedback: float
+    overlap: float
     product: float
-    """Q21."""
+    """E Q2 and Q21."""
     loss: float
     covariance: float
     pull: float
@@ -72,7 +73,7 @@ def row_at(fields: RowFields, beta: float) -> Row:
     product_slope = t_slope / (1 + news) ** 2 + pair.first_linear * pair.first_width * left * left
     slope = pair.first_linear * product_slope + means.covariance_covariance + r_slope * means.overlap_covariance
     cost = 0.5 * pair.second_width * (math.log1p(news) - news / (1 + news))
-    return Row(r, product, loss, covariance, pull, curvature * slope, cost)
+    return Row(r, means.overlap, product, loss, covariance, pull, curvature * slope, cost)
 
 
 @probe.register(RowFields)
@@ -88,23 +89,29 @@ def _probe_row(fields: RowFields, w: float, _: float) -> Probe:
 @kernel
 def _areas_row(fields: RowFields, low: float, high: float) -> tuple[float, float]:
     before, after = row_at(fields, math.expm1(low)), row_at(fields, math.expm1(high))
-    cost = after.product_cost + row_overlap_and_cost(fields.pair, fields.neurons, math.expm1(high), after.feedback)[1]
-    cost -= before.product_cost + row_overlap_and_cost(fields.pair, fields.neurons, math.expm1(low), before.feedback)[1]
+    cost = after.product_cost + row_cost(fields.pair, fields.neurons, math.expm1(high), after.feedback)
+    cost -= before.product_cost + row_cost(fields.pair, fields.neurons, math.expm1(low), before.feedback)
     return cost, 0.5 * fields.drive * fields.pair.first_width * (after.covariance - before.covariance)
 
 
 @kernel
 def continuous_rows(fields: RowFields, nodes: np.ndarray) -> np.ndarray:
-    """Return the rows at the nodes of a quadrature, followed by their overlaps and their shares of error and cost."""
-    rows = np.empty((ROW_COST + 1, nodes.shape[1]))
+    """Return the rows at the nodes of a quadrature, followed by their overlaps and their shares of the error."""
+    rows = np.empty((_PRODUCT_COST + 1, nodes.shape[1]))
     for j in range(nodes.shape[1]):
         beta, mass = math.expm1(nodes[PLACE, j]), nodes[PROBABILITY, j]
         row = row_at(fields, beta)
-        overlap, weight_cost = row_overlap_and_cost(fields.pair, fields.neurons, beta, row.feedback)
         rows[BETA, j], rows[FEEDBACK, j], rows[ROW_MASS, j] = beta, row.feedback, mass
-        rows[WEIGHT_OVERLAP, j], rows[PRODUCT_OVERLAP, j] = overlap, row.product if beta > 0 else 0.0
-        rows[ROW_ERROR, j], rows[ROW_COST, j] = (
-            mass * nodes[LEVEL, j] * row.loss,
-            mass * (weight_cost + row.product_cost),
-        )
+        rows[WEIGHT_OVERLAP, j], rows[PRODUCT_OVERLAP, j] = row.overlap, row.product if beta > 0 else 0.0
+        rows[ROW_ERROR, j], rows[_PRODUCT_COST, j] = mass * nodes[LEVEL, j] * row.loss, row.product_cost
     return rows
+
+
+@kernel
+def rows_cost(fields: RowFields, rows: np.ndarray) -> float:
+    """Return the cost over d² of `continuous_rows`."""
+    cost = 0.0
+    for j in range(rows.shape[1]):
+        weight_cost = row_cost(fields.pair, fields.neurons, rows[BETA, j], rows[FEEDBACK, j])
+        cost += rows[ROW_MASS, j] * (weight_cost + rows[_PRODUCT_COST, j])
+    return cost

@@ -1,12 +1,14 @@
 """Overlaps of a student with its teacher, after matching their units: labels swap even from the teacher's start."""
 
 import math
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.special import ndtri
 
+from ...numerics.interruptible import patiently
 from .design import Design
 from .instance import Instance, mean_square
 from .network import Network
@@ -69,7 +71,7 @@ class Matcher:
                 signs = np.where(np.outer(design.readouts, self._readouts(parameters)) < 0, -1.0, 1.0)
             else:
                 signs = np.where((scores < 0) & (layer.parity != 0), -1.0, 1.0)
-            pairs = linear_sum_assignment(signs * scores, maximize=True)
+            pairs = patiently(scores.size * len(scores), partial(linear_sum_assignment, signs * scores, maximize=True))
             order, flips = pairs[1], signs[pairs]
             weights, carried = weights[order] * flips[:, None], flips if layer.parity < 0 else np.abs(flips)
             matches.append(Match(weights, np.vecdot(_unit_rows(teacher), _unit_rows(weights)), flips * scores[pairs]))

@@ -116,6 +116,37 @@ def linearize(
 
 
 @kernel
+def log_fields_at(active: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """Return the log field of every amplitude, given those of the active ones."""
+    log_fields, k = np.full(len(active), FLOOR), 0
+    for j in range(len(active)):
+        if active[j]:
+            log_fields[j], k = point[k], k + 1
+    return log_fields
+
+
+@kernel
+def rows_at(system: System, classes: np.ndarray, active: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """Return the linearization at a point: the log fields of the active amplitudes, then ln α."""
+    rows = np.empty((ROWS, len(active)))
+    linearize(system, classes, math.exp(point[-1]), log_fields_at(active, point), 0.0, rows)
+    return rows
+
+
+@kernel
+def force_and_jacobian(system: System, classes: np.ndarray, active: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """Return a row for each active amplitude: its force, then the derivatives of that by the point."""
+    rows, places = rows_at(system, classes, active, point), [j for j in range(len(active)) if active[j]]
+    both = np.empty((len(places), len(places) + 2))
+    for a, i in enumerate(places):
+        for b, j in enumerate(places):
+            coupling = rows[FELT_DEFICIT, i] * rows[CAUSED_DEFICIT, j] + rows[FELT_LOSS, i] * rows[CAUSED_LOSS, j]
+            both[a, 1 + b] = coupling + (rows[DIAGONAL, i] if i == j else 0.0)
+        both[a, 0], both[a, -1] = rows[FORCE, i], rows[BY_LOG_ALPHA, i]
+    return both
+
+
+@kernel
 def _linearize_held(
     problem: tuple[System, np.ndarray, float, np.ndarray], log_fields: np.ndarray, rows: np.ndarray
 ) -> bool:

@@ -86,24 +86,15 @@ class _Family:
         self.system, self.classes, self.active = system, classes, np.array(active)
 
     def log_fields(self, point: np.ndarray) -> np.ndarray:
-        log_fields = np.full(len(self.active), FLOOR)
-        log_fields[self.active] = point[:-1]
-        return log_fields
-
-    def rows(self, point: np.ndarray) -> np.ndarray:
-        rows = np.empty((atoms.ROWS, len(self.active)))
-        atoms.linearize(self.system, self.classes, math.exp(point[-1]), self.log_fields(point), 0.0, rows)
-        return rows
+        return atoms.log_fields_at(self.active, point)
 
     def linearize(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rows = self.rows(point)[:, self.active]
-        felt, caused = rows[[atoms.FELT_DEFICIT, atoms.FELT_LOSS]], rows[[atoms.CAUSED_DEFICIT, atoms.CAUSED_LOSS]]
-        jacobian = np.diag(rows[atoms.DIAGONAL]) + felt.T @ caused
-        return rows[FORCE], np.column_stack([jacobian, rows[atoms.BY_LOG_ALPHA]])
+        both = atoms.force_and_jacobian(self.system, self.classes, self.active, point)
+        return both[:, 0], both[:, 1:]
 
     def growth(self, point: np.ndarray) -> np.ndarray:
         """Return the rate at which a small Q would grow, for each amplitude that has none."""
-        return self.rows(point)[FORCE, ~self.active]
+        return atoms.rows_at(self.system, self.classes, self.active, point)[FORCE, ~self.active]
 
     def is_stable(self, point: np.ndarray) -> bool:
         rates = np.linalg.eigvals(self.linearize(point)[1][:, :-1]).real
