@@ -16,7 +16,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 benchmark: .venv/.test
-	for topic in breadth interrupts regression steps hciz shallow deep samplers descent pressure equations; do $(BIN)/python benchmarks/$$topic.py || exit 1; done
+	$(BIN)/python benchmarks/run.py
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

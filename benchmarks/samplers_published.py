@@ -1,14 +1,13 @@
 """Our means against published ones, mostly at their sizes: python benchmarks/samplers_published.py [--all]
 
-Each row is the distance between the two means, in published standard deviations of one teacher. The data are not part
-of this repository; --data names their folder. --all adds the slow cases (ten minutes).
+Each row is the distance between the two means, in published standard deviations of one teacher; the target is 2. The
+data are not part of this repository; --data names their folder. --all adds the slow cases (ten minutes).
 """
 
 import argparse
 from pathlib import Path
 
 import pandas
-from timing import header, report
 
 import meanfield as mf
 from meanfield.replica import MLP, simulate
@@ -21,7 +20,8 @@ def check(case, mean, std, net, alpha, *arguments, **options):
     ours = simulate(net, alpha, *arguments, **options, rng=0)
     note = f"ours {ours.test_error:.4g} from {len(ours.runs)}, published {mean:.4g} ± {std:.2g}"
     note += "" if ours.equilibrated else f"; {ours.diagnosis}"
-    report(f"{ours.label}, {case}, α = {alpha:g}", abs(ours.test_error - mean) / std, 2, "{:.1f} σ".format, note)
+    distance = abs(ours.test_error - mean) / std
+    print(f"{ours.label}, {case}, α = {alpha:g}: {distance:.1f} σ{', MISSED' * int(distance > 2)}; {note}", flush=True)
 
 
 def row_at(path, alpha):
@@ -69,6 +69,5 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     if not arguments.data.is_dir():
         parser.error(f"the folder of published data, {arguments.data}, is absent")
-    header()
     gamp(arguments.data, arguments.all)
     samplers(arguments.data, arguments.all)

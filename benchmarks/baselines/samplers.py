@@ -1,4 +1,4 @@
-"""What the samplers are timed against. As a script it runs the JAX side, which may be another environment's Python."""
+"""What the samplers are timed against. Run as a module it is the JAX side, in any environment."""
 
 import math
 import os
