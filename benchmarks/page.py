@@ -32,33 +32,36 @@ def _target(readings, worst):
     return f"≤ {worst.show(worst.at_most)}{mark}" + (f", also by {'; '.join(others)}" if others else "")
 
 
-def _baseline_and_gain(reading):
-    if reading.baseline is None:
-        return "", ""
-    kind, name, seconds, difference = reading.baseline
+def _beside(readings, worst):
+    """The baseline of the worst case, the gain over it, and how many cases fall short of their goal."""
+    kind, name, seconds, difference = worst.baseline
     agreement = "" if difference is None else f", {difference:.0e} off" if difference else ", equal"
-    gain = seconds / reading.value
-    return f"{kind}: {name}, {duration(seconds)}{agreement}", ratio(gain) + f" {MISSED}" * (gain < GOALS[kind])
+    misses = sum(one.baseline.seconds < GOALS[kind] * one.value for one in readings)
+    mark = f" {MISSED}" + f" by {misses}" * (len(readings) > 1) if misses else ""
+    return {"Baseline": f"{kind}: {name}, {duration(seconds)}{agreement}", "Gain": ratio(seconds / worst.value) + mark}
+
+
+def _cells(title, readings):
+    worst = max(readings, key=_badness)
+    title += f". Worst of {len(readings)}: {worst.case}" * (len(readings) > 1)
+    return {
+        "Call": title + f" ({worst.note})" * bool(worst.note),
+        "New process": worst.new_process and duration(worst.new_process),
+        "Warm": worst.value != worst.new_process and worst.show(worst.value),
+        "Growth": worst.growth and ratio(worst.growth),
+        "Peak": worst.peak and f"{worst.peak / 1e6:.2f} MB",
+        "Target": _target(readings, worst),
+        "Quantity": title,
+        "Measured": worst.show(worst.value),
+        "Beside": worst.note,
+    } | (_beside(readings, worst) if worst.baseline else {})
 
 
 def line(name, readings):
     """The line of a row, which shows the worst of its readings. Without any, the row has failed."""
     title = ROWS[name].title
-    cells = {"Row": name, "Call": title, "Quantity": title, "Target": "**FAILED**"}
-    if readings:
-        worst = max(readings, key=_badness)
-        title += f". Worst of {len(readings)}: {worst.case}" if len(readings) > 1 else ""
-        cells |= {"Quantity": title, "Beside": worst.note, "Call": title + f" ({worst.note})" * bool(worst.note)}
-        cells |= dict(zip(("Baseline", "Gain"), _baseline_and_gain(worst), strict=True))
-        cells |= {"Measured": worst.show(worst.value), "Target": _target(readings, worst)}
-        cells["Warm"] = "" if worst.new_process == worst.value else cells["Measured"]
-        if worst.peak is not None:
-            cells["Peak"] = f"{worst.peak / 1e6:.1f} MB"
-        if worst.growth:
-            cells["Growth"] = ratio(worst.growth)
-        if worst.new_process:
-            cells["New process"] = duration(worst.new_process)
-    return _join(cells.get(column, "") for column in COLUMNS[ROWS[name].table])
+    cells = _cells(title, readings) if readings else {"Call": title, "Quantity": title, "Target": "**FAILED**"}
+    return _join([name, *(cells.get(column) or "" for column in COLUMNS[ROWS[name].table][1:])])
 
 
 def _join(cells):

@@ -101,7 +101,7 @@ def breadth(title, size):
             yield Reading("", seconds, baseline=baseline, new_process=first_call, growth=growth, peak=peak)
 
         measure.__module__ = build.__module__
-        row(title.format(size), build.__name__)(measure)
+        row(title.format(f"*{size:,}*" if size else ""), build.__name__)(measure)
         return build
 
     return register

@@ -65,7 +65,7 @@ def classifier(rows):
     return certifying(*labelled(rows))
 
 
-@breadth("Its `predict_proba`, {:,} rows", 3000)
+@breadth("Its `predict_proba`, {} rows", 3000)
 def predict(rows):
     X, y = labelled(rows)
     ours = mf.descent.DecoupledClassifier(audit=False).fit(X[:300], y[:300])

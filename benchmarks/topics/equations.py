@@ -18,7 +18,7 @@ def iterating(update, start):
     yield library("`anderson`", partial(plain.anderson, update, start), 1e-10, relative=False)
 
 
-@breadth("`fixed_point`, {:,} entries", 1000)
+@breadth("`fixed_point`, {} entries", 1000)
 def fixed_point(size):
     field = rng().standard_normal(size)
     return iterating(lambda m: np.tanh(0.45 * (np.roll(m, 1) + np.roll(m, -1)) + 0.3 * field), np.zeros(size))

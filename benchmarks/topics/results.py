@@ -90,14 +90,14 @@ def table(path):
     return np.genfromtxt(path, delimiter=",", names=True)
 
 
-@breadth("`to_xarray`, {:,} times", 3000)
+@breadth("`to_xarray`, {} times", 3000)
 def to_xarray(count):
     result = curve(count)
     yield result.to_xarray
     yield library("`Dataset`, without the model", partial(dataset, result), 0, relative=False, read=values)
 
 
-@breadth("`save` as `.nc`, {:,} times", 3000)
+@breadth("`save` as `.nc`, {} times", 3000)
 def save_netcdf(count):
     result = curve(count)
     yield partial(written, result.save, "ours.nc")
@@ -109,7 +109,7 @@ def save_netcdf(count):
     )
 
 
-@breadth("`save` as `.csv`, {:,} times", 3000)
+@breadth("`save` as `.csv`, {} times", 3000)
 def save_csv(count):
     result = curve(count)
     yield partial(written, result.save, "ours.csv")
@@ -127,7 +127,7 @@ def rendered(draw, panels=1, size=(6.4, 4.6)):
     return figure.axes[0].lines[0].get_ydata()
 
 
-@breadth("`plot` and writing the PNG, {:,} times", 3000)
+@breadth("`plot` and writing the PNG, {} times", 3000)
 def plot(count):
     result = curve(count)
     yield partial(rendered, result.plot)
@@ -147,7 +147,7 @@ def command(*arguments):
         assert main(arguments) == 0
 
 
-@breadth("`meanfield curve`, {:,} modes", 3000)
+@breadth("`meanfield curve`, {} modes", 3000)
 def curve_command(count):
     path, options = spectrum_file(count), ("--samples", "730", "--ridge", "3e-4", "--reduction", "mean", "--out")
     yield partial(written, partial(command, "curve", path, *options), "ours.csv")

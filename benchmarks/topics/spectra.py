@@ -15,7 +15,7 @@ def descending(pair):
     return np.array(pair)[:, np.argsort(pair[0])[::-1]]
 
 
-@breadth("`Spectrum.from_features`, {:,} rows of 170", 1000)
+@breadth("`Spectrum.from_features`, {} rows of 170", 1000)
 def from_features(rows):
     X, y = np.split(rng().standard_normal((rows, 171)), [170], axis=1)
     yield lambda: listed(mf.Spectrum.from_features(X, y))
@@ -40,7 +40,7 @@ def from_kernel(rows):
     yield library("`eigh`", by_eigh, 1e-12, relative=False, read=descending)
 
 
-@breadth("`Spectrum.load`, {:,} modes", 10_000)
+@breadth("`Spectrum.load`, {} modes", 10_000)
 def load(count):
     path = spectrum_file(count)
     yield lambda: listed(mf.Spectrum.load(path))

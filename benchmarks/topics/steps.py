@@ -35,14 +35,14 @@ def schedule(steps):
     return solving(np.linspace(0.2, 0, steps), steps)
 
 
-@breadth("`dmft.early_stopping`, {:,} modes", 3000)
+@breadth("`dmft.early_stopping`, {} modes", 3000)
 def early_stopping(count):
     listed, times = modes(count), np.geomspace(1, 1e5, 100)
     yield lambda: mf.dmft.early_stopping(regression(listed)).test_error
     yield script("10 simulations", lambda: plain.simulated_flow(regression(listed), times, 10).min(), 0.05)
 
 
-@breadth("`dmft.compute_optimal`, a budget of {:,}", 10**7)
+@breadth("`dmft.compute_optimal`, a budget of {}", 10**7)
 def compute_optimal(budget):
     model, optimizer = replace(regression(modes(3000), np.inf), ridge=0), mf.GradientDescent(0.2, 1, batch=96)
     yield lambda: mf.dmft.compute_optimal(model, optimizer, budget).test_error
