@@ -64,12 +64,10 @@ def dense_grid():
     yield Reading("", best_time(ours), baseline=baseline)
 
 
-@row("`Spectrum.power_law` with N = 10⁷: compression and `dmft.solve`")
+@row("`Spectrum.power_law` and `dmft.solve`, 200 times, N = 10⁷")
 def many_modes():
-    model = paper_model(10**7)
-
     def call():
-        return mf.dmft.solve(uncompressed(model), TIMES)
+        return mf.dmft.solve(paper_model(10**7), TIMES)
 
     yield Reading("", warm_time(call), peak=peak_memory(call))
 
