@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from .results.scaling import finite_size_scaling as finite_size_scaling
     from .sweeps import sweep as sweep
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 _HOMES = {
     "Activation": ".models.activation",

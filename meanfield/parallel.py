@@ -53,7 +53,8 @@ class Job:
         batch_size, size = (1, size) if size else ("auto", lambda _: 1)
         total, left = sum(map(size, pieces)), sum(map(size, missing))
         # One tuple holds the arguments. Dask would move a large bare one to a single worker, and lose it with that.
-        calls = (joblib.delayed(_run_piece)((self.task, self.shared, self.seed, *one)) for one in missing.items())
+        run_later = joblib.delayed(_run_piece)
+        calls = (run_later((self.task, self.shared, self.seed, *one)) for one in missing.items())
         with ExitStack() as stack:
             bar = stack.enter_context(ProgressBar(total, unit, total - left))
             append = stack.enter_context(self.journal.appending(self.seed)) if self.journal else None

@@ -57,6 +57,10 @@ def long_calls(share):
         "`hciz.symmetric`, 10⁵ points, Gaussian": partial(mf.hciz.symmetric, grid(0.1, 1e3, 1e5), 0.7, "gaussian"),
         "`hciz.symmetric`, 10⁶ points": partial(mf.hciz.symmetric, grid(0.1, 1e3, 1e6), 0.7),
         "`hciz.rectangular`, 10⁶ points": partial(mf.hciz.rectangular, grid(0.1, 1e3, 1e6), 0.7, 0.4),
+        "`density` of a denoiser, 10⁷ points": partial(
+            mf.hciz.symmetric(2, 0.7, "gaussian").density, grid(0.1, 3, 1e7)
+        ),
+        "`replica.potential`, 10⁷ overlaps": partial(replica.potential, network(), 2, grid(0.1, 0.9, 1e7)),
         "`replica.solve`, 10⁶ points": partial(solve, network(), grid(0.1, 10, 1e6)),
         "`replica.solve`, 10⁴ points, Gaussian readouts": partial(
             solve, network(readouts="gaussian"), grid(0.1, 10, 1e4)
@@ -64,8 +68,8 @@ def long_calls(share):
         "`replica.solve`, 10⁵ points, two amplitudes": partial(
             solve, network(readouts="four_point"), grid(0.1, 10, 1e5)
         ),
-        "`replica.solve`, 200 atoms": partial(
-            solve, network(readouts=mf.Atoms(np.linspace(0.1, 1, 200 if share == 1 else 3))), 2
+        "`replica.solve`, 1000 atoms": partial(
+            solve, network(readouts=mf.Atoms(np.linspace(0.1, 1, 1000 if share == 1 else 3))), 2
         ),
         "`replica.solve`, 10⁴ points, two layers": partial(solve, network("erf", [0.8, 0.6]), grid(0.5, 9, 1e4)),
         "`replica.simulate`, d = 150": partial(replica.simulate, network(), 2, 150 if share == 1 else 8),

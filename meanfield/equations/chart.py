@@ -5,14 +5,19 @@ A point holds asinh(unknown / its typical size), and then the parameter mapped s
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
+from scipy.linalg.lapack import dgeev
 
 from ..numerics.jit import kernel
+from .compiler.instructions import LANES
 from .compiler.machine import evaluate
 from .settling import SOLVED
 from .system import System
 
+Linearization = tuple[np.ndarray, np.ndarray, np.ndarray, bool]
+"""What `_linearize` fills in and returns."""
 _QUICK_EFFORT = 75
 _MARGIN, _ROUNDING = 0.3, 1e-9
 
@@ -21,7 +26,7 @@ _MARGIN, _ROUNDING = 0.3, 1e-9
 def _linearize(
     tape: np.ndarray,
     values: np.ndarray,
-    registers: np.ndarray,
+    register_count: int,
     out: np.ndarray,
     scales: np.ndarray,
     point: np.ndarray,
@@ -31,7 +36,7 @@ def _linearize(
     sizes: np.ndarray,
 ) -> bool:
     """Fill in residuals and Jacobian in units of the rows' sizes, and those. Return whether means were resolved."""
-    n, resolved = len(scales), True
+    n, resolved, registers = len(scales), True, np.empty((register_count, LANES))
     # Rounding may put a branch that runs along 0 just outside the domain. The second pass extends it from there.
     for snap in (0.0, _ROUNDING):
         for i in range(n):
@@ -54,6 +59,17 @@ def _linearize(
     return resolved
 
 
+@kernel
+def _by_unknowns(jacobian: np.ndarray, sizes: np.ndarray, scales: np.ndarray, point: np.ndarray) -> np.ndarray:
+    """Return the derivatives by the unknowns themselves, with 0 for those that do not exist."""
+    plain = np.empty((len(scales), len(scales)))
+    for j in range(len(scales)):
+        for i in range(len(scales)):
+            slope = jacobian[i, j] * sizes[i] / (scales[j] * math.cosh(point[j]))
+            plain[i, j] = slope if abs(slope) < math.inf else 0.0
+    return plain
+
+
 class Chart:
     """The system in the coordinates of points."""
 
@@ -61,6 +77,8 @@ class Chart:
         self.system, self.index, self.limits, self.program = system, index, limits, system.linearization(index)
         self.effort = _QUICK_EFFORT
         self.fixed, self.scales = list(values), np.ones(system.size)
+        self._values = np.array(self.fixed + self.program.constants, dtype=float)
+        self._last: tuple[bytes, Any] = b"", None
         low, high = limits
         self.logarithmic = low > 0 and high > 50 * low
         # Folds just outside the range join branches inside it. The parameter keeps its sign there.
@@ -98,14 +116,19 @@ class Chart:
     def show(self, point: np.ndarray) -> str:
         return self.system.show(self.inputs(point))
 
-    def evaluate(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
-        program, (low, high) = self.program, self.limits
-        values = np.array(self.fixed + program.constants, dtype=float)
-        values[self.index] = parameter = self.parameter(point[-1])
+    def evaluate(self, point: np.ndarray) -> Linearization:
+        """Linearize at a point. The last one is remembered, as each step of a curve asks several things about it."""
+        key, (last_key, last) = point.tobytes() + self.scales.tobytes(), self._last
+        if key == last_key:
+            return last
+        program, n, (low, high) = self.program, self.system.size, self.limits
+        values = self._values.copy()
+        values[self.index] = parameter = self.parameter(float(point[-1]))
         speed = parameter * math.log(high / low) if self.logarithmic else high - low
-        n, out = self.system.size, np.empty(program.outputs)
-        filled = np.empty(n), np.empty((n, n + 1)), np.empty(n)
-        return *filled, _linearize(program.tape, values, program.scratch(), out, self.scales, point, speed, *filled)
+        filled, out = (np.empty(n), np.empty((n, n + 1)), np.empty(n)), np.empty(program.outputs)
+        found = *filled, _linearize(program.tape, values, program.registers, out, self.scales, point, speed, *filled)
+        self._last = key, found
+        return found
 
     def linearize(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return self.evaluate(point)[:2]
@@ -119,11 +142,14 @@ class Chart:
 
     def count_unstable(self, point: np.ndarray) -> int:
         """Count the directions in which the flow leaves. For one unknown, the determinant tells all there is."""
-        return int((np.linalg.eigvals(self._flow_jacobian(point)).real > 0).sum()) if len(point) > 2 else 0
+        if len(point) == 2:
+            return 0
+        rates = dgeev(self._flow_jacobian(point), compute_vl=False, compute_vr=False)[0]  # NumPy's wrapper is slow
+        return sum(rate > 0 for rate in rates.tolist())
 
     def _flow_jacobian(self, point: np.ndarray) -> np.ndarray:
-        jacobian = self.jacobian(point)[:, :-1] / (self.scales * np.cosh(point[:-1]))
-        return np.where(np.isfinite(jacobian), jacobian, 0.0)
+        _, jacobian, sizes, _ = self.evaluate(point)
+        return _by_unknowns(jacobian, sizes, self.scales, point)
 
     def between(self, first: np.ndarray, second: np.ndarray, share: float) -> Iterator[np.ndarray]:
         """Yield another solution, if one is found from the line between two. Two stable ones usually flank one."""

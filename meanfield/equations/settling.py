@@ -9,7 +9,7 @@ import math
 import numpy as np
 
 from ..numerics.jit import inlined, kernel
-from ..numerics.vectors import copy
+from ..numerics.vectors import copy, eliminate
 from .compiler.instructions import LANES
 from .compiler.machine import evaluate
 
@@ -51,23 +51,10 @@ def _implicit_step(
         for j in range(n):
             matrix[i, j] = (damping + least) * (i == j) - out[n + n * i + j]
         matrix[i, n] = force[i]
-    positive, along = True, 0.0
-    for k in range(n):
-        pivot = k
-        for i in range(k + 1, n):
-            pivot = i if abs(matrix[i, k]) > abs(matrix[pivot, k]) else pivot
-        positive ^= (pivot != k) ^ (matrix[pivot, k] < 0)
-        for j in range(k, n + 1):
-            matrix[k, j], matrix[pivot, j] = matrix[pivot, j], matrix[k, j]
-        for i in range(k + 1, n):
-            factor = matrix[i, k] / matrix[k, k]
-            for j in range(k + 1, n + 1):
-                matrix[i, j] -= factor * matrix[k, j]
-    for i in range(n - 1, -1, -1):
-        for j in range(i + 1, n):
-            matrix[i, n] -= matrix[i, j] * step[j]
-        along += force[i] * np.sign(matrix[i, n] / matrix[i, i]) * min(abs(matrix[i, n] / matrix[i, i]), 1e100)
-        step[i] = matrix[i, n] / matrix[i, i]
+    positive, along = eliminate(matrix), 0.0
+    for i in range(n):  # `step` may be the array of the force
+        along += force[i] * np.sign(matrix[i, n]) * min(abs(matrix[i, n]), 1e100)
+        step[i] = matrix[i, n]
     return positive and along >= 0
 
 

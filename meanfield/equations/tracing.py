@@ -98,7 +98,8 @@ class _Tracer:
                 self.seeds += [chart.point(one, share) for one in chart.solutions(unknowns, share, (True,))]
 
     def _is_inside(self, point: np.ndarray) -> bool:
-        return bool(self.chart.bounds[0] <= point[-1] <= self.chart.bounds[1] and np.abs(point).max() < _FARTHEST)
+        (low, high), places = self.chart.bounds, point.tolist()
+        return low <= places[-1] <= high and max(map(abs, places)) < _FARTHEST
 
     def _end_of(self, points: np.ndarray, stalled: bool) -> str:
         """Say why a curve ends at its last point, or raise if it was merely lost."""
@@ -205,4 +206,6 @@ class _Tracer:
 
 
 def _longest_step(point: np.ndarray, tangent: np.ndarray) -> float:
-    return 1 / max(abs(tangent[-1]) / 0.04, np.abs(tangent / (1 + np.abs(point))).max() / 0.08)
+    moves, places = tangent.tolist(), point.tolist()
+    fastest = max(abs(move) / (1 + abs(place)) for move, place in zip(moves, places, strict=True))
+    return 1 / max(abs(moves[-1]) / 0.04, fastest / 0.08)

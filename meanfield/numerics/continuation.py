@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg.blas import dnrm2
-from scipy.linalg.lapack import dgesv
 
 from ..errors import ConvergenceError
 from .branches import Stretch, root_between
+from .jit import kernel
+from .vectors import copy, dot, eliminate
 
 Linearization = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """Maps a point, with the parameter last, to the n residuals and their n × (n + 1) Jacobian."""
@@ -77,20 +78,44 @@ class Path(NamedTuple):
 
 def correct(linearize: Linearization, point: np.ndarray, normal: np.ndarray, most_steps: int) -> np.ndarray | None:
     """Solve by Newton's method within the plane through `point` with this normal; return None on failure."""
-    matrix, right = np.empty((len(point), len(point))), np.zeros(len(point))
-    matrix[-1] = normal
     for _ in range(most_steps):
-        residual, jacobian = linearize(point)
-        if residual @ residual < 1e-28:
-            return point
-        matrix[:-1], right[:-1] = jacobian, residual
-        _, _, step, is_singular = dgesv(matrix, right)
-        if is_singular or not (size := dnrm2(step)) < math.inf:
+        moved = point.copy()
+        size = _newton_step(*linearize(point), normal, moved)
+        if not size < math.inf:
             return None
-        point = point - step / max(1.0, size / 2)
         if size < 1e-9:
-            return point
+            return moved
+        point = moved
     return None
+
+
+@kernel
+def _solve_bordered(jacobian: np.ndarray, border: np.ndarray, right: np.ndarray) -> bool:
+    """Solve in place with the Jacobian and one more row. Return whether that matrix has a positive determinant."""
+    n = len(border)
+    system = np.empty((n, n + 1))
+    for i in range(n):
+        for j in range(n):
+            system[i, j] = jacobian[i, j] if i < n - 1 else border[j]
+        system[i, n] = right[i]
+    is_positive = eliminate(system)
+    for i in range(n):
+        right[i] = system[i, n]
+    return is_positive
+
+
+@kernel
+def _newton_step(residual: np.ndarray, jacobian: np.ndarray, normal: np.ndarray, point: np.ndarray) -> float:
+    """Move a point within a plane, by at most 2. Return the length of the full step, which may not be finite."""
+    step = np.zeros(len(point))
+    copy(residual, step)
+    if dot(step, step) < 1e-28:
+        return 0.0
+    _solve_bordered(jacobian, normal, step)
+    size = math.sqrt(dot(step, step))
+    for i in range(len(point)):
+        point[i] -= step[i] / max(1.0, size / 2)
+    return size
 
 
 def trace(
@@ -107,7 +132,7 @@ def trace(
     other curves are crossed in a very short step, which tells a crossing from a near miss and two crossings from none.
     A curve that cannot go on then ends instead of raising.
     """
-    tangent = np.linalg.svd(linearize(start)[1])[2][-1]
+    tangent = np.linalg.svd(linearize(start)[1])[2][-1].copy()
     forward = _follow(linearize, start, tangent, inside, longest_step, show, count_unstable)
     backward = _Half([], [], False)
     if not (forward.points and forward.points[-1] is start):
@@ -118,15 +143,16 @@ def trace(
     return path._replace(stalled=(backward.stalled, forward.stalled), flips=flips)
 
 
-def _next_tangent(jacobian: np.ndarray, tangent: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Return the unit tangent, or zeros, and whether the bordered Jacobian has a positive determinant."""
-    last_axis = np.zeros(len(tangent))
-    last_axis[-1] = 1.0
-    factors, pivots, turned, is_singular = dgesv(np.concatenate([jacobian, tangent[None]]), last_axis)
-    if is_singular or not (length := dnrm2(turned)) < math.inf:
-        return 0 * last_axis, False
-    sign_changes = sum((factors[i, i] < 0) != (pivot != i) for i, pivot in enumerate(pivots.tolist()))
-    return turned / length, sign_changes % 2 == 0
+@kernel
+def _turn(jacobian: np.ndarray, tangent: np.ndarray, turned: np.ndarray) -> bool:
+    """Fill in the next unit tangent, or zeros. Return whether the bordered Jacobian has a positive determinant."""
+    turned.fill(0.0)
+    turned[-1] = 1.0
+    is_positive = _solve_bordered(jacobian, tangent, turned)
+    length = math.sqrt(dot(turned, turned))
+    for i in range(len(turned)):
+        turned[i] = turned[i] / length if length < math.inf else 0.0
+    return is_positive and length < math.inf
 
 
 class _Half(NamedTuple):
@@ -146,7 +172,7 @@ def _follow(
 ) -> _Half:
     """Return the points in one direction. A closed curve ends with `start`."""
     half, point, step = _Half([], [], False), start, 0.05
-    orientation = _next_tangent(linearize(start)[1], tangent)[1]
+    orientation = _turn(linearize(start)[1], tangent, np.empty_like(start))
     flip_within, bend, unstable = np.inf, np.zeros_like(start), count_unstable(start) if count_unstable else 0
     while len(half.points) < _MOST_POINTS and step > (1e-7 if count_unstable else 1e-9):
         step = min(step, longest_step(point, tangent), max(0.45 * flip_within, _ACROSS_BRANCH_POINT))
@@ -155,7 +181,8 @@ def _follow(
         if reached is None or dnrm2(reached - guess) > 0.1 * step:
             step /= 2
             continue
-        turned, is_positive = _next_tangent(linearize(reached)[1], tangent)
+        turned = np.empty_like(tangent)
+        is_positive = _turn(linearize(reached)[1], tangent, turned)
         if not turned @ tangent >= 0.98:
             step *= 0.47  # not a half, lest it land on the same singular point again
             continue

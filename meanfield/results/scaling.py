@@ -6,15 +6,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 
+from ..numerics.power_laws import fit_power_laws
 from ..validation import check_entries, check_number, check_type
 from . import plots
 from .comparison import Comparison, Derived, same_points
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-_WIDEST_EXPONENT = 10.0
-_CHI_SQUARED_95 = 3.841458820694124
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -105,8 +103,7 @@ def finite_size_scaling(comparisons: Mapping[Any, Comparison]) -> Scaling:
     fields: dict[str, Any] = {}
     for name in ("deviation", "scatter"):
         values, stderr = (np.stack([getattr(one, name + part) for one in ordered], axis=-1) for part in ("", "_stderr"))
-        rows = zip(np.atleast_2d(values), np.atleast_2d(stderr), strict=True)
-        fits = np.reshape([_fit_power_law(sizes, *row) for row in rows], (*np.shape(first.points), 4))
+        fits = fit_power_laws(sizes, np.atleast_2d(values), np.atleast_2d(stderr)).reshape(*np.shape(first.points), 4)
         fields |= {name: values, f"{name}_stderr": stderr, f"{name}_interval": fits[..., 2:]}
         fields |= {f"{name}_amplitude": fits[..., 0][()], f"{name}_exponent": fits[..., 1][()]}
     return Scaling(
@@ -118,35 +115,3 @@ def finite_size_scaling(comparisons: Mapping[Any, Comparison]) -> Scaling:
         sizes=sizes,
         **fields,
     )
-
-
-def _fit_power_law(sizes: np.ndarray, values: np.ndarray, stderr: np.ndarray) -> tuple[float, float, float, float]:
-    """Return the amplitude, the exponent, and the ends of its interval."""
-    from scipy.optimize import brentq, minimize_scalar
-
-    usable = np.isfinite(values) & np.isfinite(stderr) & (stderr > 0)
-    if usable.sum() < 2 or np.abs(values[usable]).max() < 1e-12:  # nothing but rounding, as at t = 0
-        return 0.0, 0.0, -np.inf, np.inf
-    sizes, weights = sizes[usable], 1 / stderr[usable]
-    scores = values[usable] * weights
-
-    def fit(exponent: float | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        shape = weights * sizes ** np.expand_dims(exponent, -1)
-        amplitude = shape @ scores / np.sum(shape**2, axis=-1)
-        return amplitude, np.sum((scores - amplitude[..., None] * shape) ** 2, axis=-1)
-
-    grid = np.linspace(-_WIDEST_EXPONENT, _WIDEST_EXPONENT, 401)
-    nearest = int(np.argmin(fit(grid)[1]))
-    bounds = grid[max(nearest - 1, 0)], grid[min(nearest + 1, len(grid) - 1)]
-    best = minimize_scalar(lambda p: fit(p)[1], bounds=bounds, method="bounded", options={"xatol": 1e-10})
-    limit = best.fun + _CHI_SQUARED_95 * max(1.0, best.fun / max(len(sizes) - 2, 1))
-
-    grid = np.sort(np.append(grid, best.x))
-    allowed = np.flatnonzero(fit(grid)[1] <= limit)
-    ends = [
-        brentq(lambda p: fit(p)[1] - limit, grid[last], grid[last + side])
-        if 0 < last < len(grid) - 1
-        else side * np.inf
-        for last, side in ((allowed[0], -1), (allowed[-1], 1))
-    ]
-    return float(fit(best.x)[0]), float(best.x), ends[0], ends[1]

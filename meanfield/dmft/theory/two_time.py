@@ -1,12 +1,14 @@
 """The order parameters of the effective dynamics, as functions of two times."""
 
 import math
+from functools import partial
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ...models.optimizer import GradientDescent
 from ...numerics import laplace
+from ...numerics.interruptible import patiently
 from ...numerics.laplace import NODES, SETTLED
 from ...numerics.slices import blocks
 from ...validation import check_size, check_type
@@ -121,7 +123,8 @@ def _correlations(problem: Problem, solved: Solved, weights: np.ndarray) -> np.n
 
 def _kernels(problem: Problem, lags: np.ndarray) -> np.ndarray:
     """Return the step responses, then the impulse responses, of the two thermal transforms."""
-    distinct, place = np.unique(np.where(lags < SHORTEST_TIME, 0.0, lags), return_inverse=True)
+    sort = partial(np.unique, np.where(lags < SHORTEST_TIME, 0.0, lags), return_inverse=True)
+    distinct, place = patiently(5000 * lags.size, sort)
     values = np.zeros((4, len(distinct)))
     values[2:] = problem.trace
     for batch in batches(moving(distinct)):

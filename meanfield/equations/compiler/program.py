@@ -44,12 +44,9 @@ class Program(NamedTuple):
         tape = np.array(rows + [(place, 0, 0, 0, 0) for place in places], dtype=np.int64)
         return cls(tape, constants, registers, len(places), is_nested)
 
-    def scratch(self) -> np.ndarray:
-        return np.empty((self.registers, op.LANES))
-
     def checked(self, inputs: Sequence[float]) -> np.ndarray:
         """Return the outputs, or raise if a mean could not be resolved."""
-        out = np.empty(self.outputs)
-        if not evaluate(self.tape, np.array([*inputs, *self.constants]), self.scratch(), out) and np.isnan(out).any():
+        out, registers = np.empty(self.outputs), np.empty((self.registers, op.LANES))
+        if not evaluate(self.tape, np.array([*inputs, *self.constants]), registers, out) and np.isnan(out).any():
             raise ConvergenceError(UNRESOLVED)
         return out

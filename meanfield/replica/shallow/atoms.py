@@ -134,16 +134,16 @@ def rows_at(system: System, classes: np.ndarray, active: np.ndarray, point: np.n
 
 
 @kernel
-def force_and_jacobian(system: System, classes: np.ndarray, active: np.ndarray, point: np.ndarray) -> np.ndarray:
-    """Return a row for each active amplitude: its force, then the derivatives of that by the point."""
+def fill_force_and_jacobian(
+    system: System, classes: np.ndarray, active: np.ndarray, point: np.ndarray, force: np.ndarray, jacobian: np.ndarray
+) -> None:
+    """Fill in the force on each active amplitude, and its derivatives by the point."""
     rows, places = rows_at(system, classes, active, point), [j for j in range(len(active)) if active[j]]
-    both = np.empty((len(places), len(places) + 2))
     for a, i in enumerate(places):
         for b, j in enumerate(places):
             coupling = rows[FELT_DEFICIT, i] * rows[CAUSED_DEFICIT, j] + rows[FELT_LOSS, i] * rows[CAUSED_LOSS, j]
-            both[a, 1 + b] = coupling + (rows[DIAGONAL, i] if i == j else 0.0)
-        both[a, 0], both[a, -1] = rows[FORCE, i], rows[BY_LOG_ALPHA, i]
-    return both
+            jacobian[a, b] = coupling + (rows[DIAGONAL, i] if i == j else 0.0)
+        force[a], jacobian[a, -1] = rows[FORCE, i], rows[BY_LOG_ALPHA, i]
 
 
 @kernel

@@ -89,8 +89,9 @@ class _Family:
         return atoms.log_fields_at(self.active, point)
 
     def linearize(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        both = atoms.force_and_jacobian(self.system, self.classes, self.active, point)
-        return both[:, 0], both[:, 1:]
+        force, jacobian = np.empty(len(point) - 1), np.empty((len(point) - 1, len(point)))
+        atoms.fill_force_and_jacobian(self.system, self.classes, self.active, point, force, jacobian)
+        return force, jacobian
 
     def growth(self, point: np.ndarray) -> np.ndarray:
         """Return the rate at which a small Q would grow, for each amplitude that has none."""
