@@ -27,13 +27,11 @@ def number_classes(name: str, labels: Any) -> np.ndarray:
     elif array.dtype == object and not all(isinstance(label, str | numbers.Integral) for label in array):
         raise ValueError(f"{name} must be whole numbers or strings, with no missing entries")
     if array.dtype.kind == "i" and array.min() >= 0 and array.max() < len(array):
-        classes = (np.cumsum(np.bincount(array) > 0) - 1)[array]  # as below, without a sort
-    else:
-        try:
-            classes = np.unique(array, return_inverse=True)[1]
-        except TypeError as error:
-            raise TypeError(f"{name} must be all numbers or all strings") from error
-    return classes.astype(np.int16) if classes.max() < 30_000 else classes  # NumPy sorts these in linear time
+        return (np.cumsum(np.bincount(array) > 0, dtype=np.int32) - 1).take(array)  # as below, without a sort
+    try:
+        return np.unique(array, return_inverse=True)[1].astype(np.int32)
+    except TypeError as error:
+        raise TypeError(f"{name} must be all numbers or all strings") from error
 
 
 def check_share(name: str, value: Any) -> float:

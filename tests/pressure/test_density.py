@@ -1,5 +1,6 @@
 import json
 import tracemalloc
+from unittest.mock import patch
 
 import numpy as np
 import pandas
@@ -86,6 +87,15 @@ def test_factored_form(case, width, decades):
     assert_readout(density(errors * first, labels, inputs=inputs * second), plain_readout(gradients, labels))
 
 
+@given(cases(), st.sampled_from([0, 290]))
+def test_sums_that_do_not_fit_in_the_cache(case, decades):
+    gradients, labels, rng = case
+    scaled = gradients * 10.0 ** rng.uniform(-decades, decades, (len(gradients), 1))
+    with patch("meanfield.pressure.readout.streamed._SUMS_IN_CACHE", 1):
+        for found in (density(scaled, labels), density(iter(scaled), labels)):
+            assert_readout(found, plain_readout(gradients, labels))
+
+
 def test_work_cut_into_many_calls(monkeypatch):
     for name in ("factored._PRODUCTS_PER_CALL", "streamed._ENTRIES_PER_CALL", "gradients._ENTRIES_PER_COPY"):
         monkeypatch.setattr(f"meanfield.pressure.readout.{name}", 100)
@@ -124,7 +134,7 @@ def test_forms_of_input():
 
 def test_memory_does_not_grow_with_the_probes():
     rng, columns, classes = np.random.default_rng(0), 20_000, 4
-    density(ROWS, LABELS)
+    density(np.ones((4, columns)), LABELS)  # loads the kernels
     tracemalloc.start()
     density((rng.random(columns) for _ in range(200)), np.arange(200) % classes)
     peak = tracemalloc.get_traced_memory()[1]

@@ -6,63 +6,74 @@ from itertools import combinations_with_replacement, pairwise
 
 import numpy as np
 
+from ...numerics.interruptible import blocks
 from .moments import Readout, from_sums, not_finite
 
 Factors = tuple[np.ndarray, np.ndarray]
 _PRODUCTS_PER_CALL = 4_000_000_000  # keeps Ctrl-C prompt
+_LEAST_SQUARE, _MOST_SQUARE = 1e-90, 1e90
+_NO_EXPONENT = -10_000
 
 
 def factored_readout(name: str, parts: Sequence[Factors], classes: np.ndarray, coordinates: int) -> Readout:
     """Return the readout of gradients that consist of one outer product per part, and zeros up to `coordinates`."""
-    order = np.argsort(classes, kind="stable")
-    factors = [(_Factor(name, inputs, order), _Factor(name, errors, order)) for inputs, errors in parts]
-    shape = len(factors), len(classes)
-    sizes = np.reshape([a.size * b.size for a, b in factors], shape)
-    powers = np.reshape([a.square * b.square for a, b in factors], shape)
-    exponents = np.where(sizes > 0, np.reshape([a.exponent + b.exponent for a, b in factors], shape), -10_000)
-    with np.errstate(under="ignore"):
-        scales = np.exp2(exponents - exponents.max(axis=0, initial=-10_000))
+    order, edges = classes.argsort(kind="stable"), [0, *np.bincount(classes).cumsum().tolist()]
+    squares = np.zeros((len(edges), 2))
+    with np.errstate(all="ignore"):
+        factors = [[_Factor(name, rows, order) for rows in sorted(part, key=np.size)] for part in parts]
+        shape = len(factors), len(classes)
+        sizes = np.reshape([a.size * b.size for a, b in factors], shape)
+        powers = np.reshape([a.square * b.square for a, b in factors], shape)
+        exponents = np.reshape([a.exponent + b.exponent for a, b in factors], shape)
+        scales = np.exp2(exponents - exponents.max(axis=0, initial=2 * _NO_EXPONENT))
         size, power = (scales * sizes).sum(axis=0), (scales**2 * powers).sum(axis=0)
-        size, length = np.where(size > 0, size, np.inf), np.where(size > 0, np.sqrt(power), np.inf)
-        edges = np.concatenate([[0], np.cumsum(np.bincount(classes))]).tolist()
-        squares = np.zeros((len(edges), 2))
+        norms = np.where(size > 0, [size, np.sqrt(power)], np.inf)
         for (a, b), scale in zip(factors, scales, strict=True):
-            a, b = (a, b) if a.signed.shape[1] < b.signed.shape[1] else (b, a)
-            squares[:, 0] += _squared_sums(a.unsigned * (scale / size)[:, None], b.unsigned, edges)
-            squares[:, 1] += _squared_sums(a.signed * (scale / length)[:, None], b.signed, edges)
-    return from_sums(coordinates, classes[order], power / size**2, squares)
+            a.rows *= (scale / norms)[:, :, None]
+            squares += _squared_sums(a.rows, b.rows, edges)
+    return from_sums(coordinates, classes[order], power / norms[0] ** 2, squares)
 
 
 class _Factor:
-    """Rows in the order of their classes, each divided by a 2**exponent that keeps its square in range."""
+    """|rows| and rows in the order of their classes, each divided by a 2**exponent that keeps its square in range."""
 
     def __init__(self, name: str, rows: np.ndarray, order: np.ndarray) -> None:
-        self.signed = rows[order].astype(float, copy=False)
-        self.unsigned = np.abs(self.signed)
-        largest = self.unsigned.max(axis=1)
-        if not np.isfinite(largest).all():
-            raise not_finite(name, order[~np.isfinite(largest)].min())
-        exponent = np.frexp(largest)[1]
-        self.exponent = np.where(np.abs(exponent) > 150, exponent, 0)  # other rows are safe as they are
-        with np.errstate(under="ignore"):
-            if self.exponent.any():
-                self.signed = np.ldexp(self.signed, -self.exponent[:, None])
-                self.unsigned = np.abs(self.signed)
-            self.size, self.square = self.unsigned.sum(axis=1), np.vecdot(self.signed, self.signed)
+        unsigned, signed = self.rows = np.empty((2, *rows.shape))
+        signed[:] = rows[order]
+        self.square, self.exponent = np.vecdot(signed, signed), np.zeros(len(rows), int)
+        if not _LEAST_SQUARE < self.square.min() <= self.square.max() < _MOST_SQUARE:
+            unsafe = np.flatnonzero(~((self.square > _LEAST_SQUARE) & (self.square < _MOST_SQUARE)))
+            largest = np.abs(signed[unsafe]).max(axis=1)
+            if not np.isfinite(largest).all():
+                raise not_finite(name, order[unsafe[~np.isfinite(largest)]].min())
+            self.exponent[unsafe] = exponent = np.where(largest > 0, np.frexp(largest)[1], _NO_EXPONENT)
+            signed[unsafe] = scaled = np.ldexp(signed[unsafe], -exponent[:, None])
+            self.square[unsafe] = np.vecdot(scaled, scaled)
+        self.size = np.abs(signed, out=unsigned) @ np.ones(rows.shape[1])
 
 
-def _squared_sums(a: np.ndarray, b: np.ndarray, edges: list[int]) -> list[float]:
-    """Return |Σ a_i ⊗ b_i|² over each range of rows, and last over all rows."""
-    return [_squared_sum(a[start:stop], b[start:stop]) for start, stop in (*pairwise(edges), (0, len(a)))]
+def _squared_sums(a: np.ndarray, b: np.ndarray, edges: list[int]) -> np.ndarray:
+    """Return |Σ a_i ⊗ b_i|², unsigned and signed, over each range of rows and last over all rows."""
+    (_, rows, narrow), wide = a.shape, b.shape[2]
+    ranges = [slice(*ends) for ends in pairwise(edges)]
+    # A class costs about as much as four more rows.
+    if (rows + 4 * len(ranges)) * narrow * wide > min(0.7 * rows**2 * (narrow + wide), _PRODUCTS_PER_CALL):
+        ranges.append(slice(None))
+        return np.array([[_squared_sum(a[kind, some], b[kind, some]) for kind in (0, 1)] for some in ranges])
+    squares, (own, common) = np.empty((len(edges), 2)), np.zeros((2, 2, narrow * wide))
+    for label, some in enumerate(ranges):
+        np.matmul(a[:, some].mT, b[:, some], out=own.reshape(2, narrow, wide))
+        squares[label] = np.vecdot(own, own)
+        common += own
+    squares[-1] = np.vecdot(common, common)
+    return squares
 
 
 def _squared_sum(a: np.ndarray, b: np.ndarray) -> float:
     """Go through the Gram matrices of the rows or through the sum itself, whichever is less work."""
     (rows, narrow), wide = a.shape, b.shape[1]
     if rows * (narrow + wide) < 2 * narrow * wide:
-        step = max(math.isqrt(_PRODUCTS_PER_CALL // wide), 1)
-        pairs = combinations_with_replacement([slice(i, i + step) for i in range(0, rows, step)], 2)
+        pairs = combinations_with_replacement(blocks(rows, math.isqrt(_PRODUCTS_PER_CALL // wide)), 2)
         return sum((1 if i == k else 2) * np.vdot(a[i] @ a[k].T, b[i] @ b[k].T) for i, k in pairs)
-    step = max(_PRODUCTS_PER_CALL // (rows * narrow), 1)
-    strips = (a.T @ b[:, j : j + step] for j in range(0, wide, step))
+    strips = (a.T @ b[:, columns] for columns in blocks(wide, _PRODUCTS_PER_CALL // (rows * narrow)))
     return sum(np.vdot(strip, strip) for strip in strips)

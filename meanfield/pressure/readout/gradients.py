@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...numerics.interruptible import blocks
 from ...validation import as_real_array, check_size
 from ..arguments import number_classes, without_torch
 from ..results import Density
@@ -94,15 +95,15 @@ def _blocks(gradients: Any, probes: int) -> Iterator[np.ndarray]:
         check_size("the number of coordinates", block[0].size, MOST_COORDINATES)
         in_place = block.flags.c_contiguous and block.dtype in (np.float32, np.float64)
         step = len(block) if in_place else max(_ENTRIES_PER_COPY // block[0].size, 4)
-        for start in range(0, len(block), step):
-            yield block[start : start + step].reshape(-1, block[0].size)
+        for part in blocks(len(block), step):
+            yield block[part].reshape(-1, block[0].size)
 
 
-def _read_stream(blocks: Iterator[np.ndarray], classes: np.ndarray) -> tuple[Readout, int]:
+def _read_stream(stream: Iterator[np.ndarray], classes: np.ndarray) -> tuple[Readout, int]:
     from .streamed import RowSums  # the factored form has no need to load Numba
 
     sums, seen = None, 0
-    for block in blocks:
+    for block in stream:
         rows, coordinates = block.shape
         sums = sums or RowSums("gradients", classes, coordinates)
         if coordinates != sums.coordinates:

@@ -1,6 +1,5 @@
 """The few sums over probes that determine a readout."""
 
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -27,11 +26,12 @@ def from_sums(coordinates: int, classes: np.ndarray, concentration: np.ndarray, 
     `concentration` is Σg² / (Σ|g|)² of each probe, and 0 for one without gradient. `squares` has a row for each class
     and a last row for all probes. Its columns are the squared lengths of Σ |g|/‖g‖₁ and of Σ g/‖g‖₂ over those probes.
     """
-    kept = concentration > 0
-    probes = int(kept.sum())
-    if probes == 0:
-        return Readout(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, len(classes))
-    counts = np.bincount(classes[kept], minlength=len(squares) - 1)
+    dropped = len(classes) - int(np.count_nonzero(concentration))
+    if dropped == len(classes):
+        return Readout(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, dropped)
+    if dropped:
+        classes, concentration = classes[concentration > 0], concentration[concentration > 0]
+    probes, counts = len(classes), np.bincount(classes, minlength=len(squares) - 1)
     of_probes = concentration.sum() / probes
     of_classes = (squares[:-1, 0] / np.maximum(counts, 1)).sum() / probes
     of_all = squares[-1, 0] / probes**2
@@ -39,24 +39,19 @@ def from_sums(coordinates: int, classes: np.ndarray, concentration: np.ndarray, 
         coordinates * spread if spread > _ROUNDING * of_probes else 0.0
         for spread in (of_probes - of_classes, of_classes - of_all)
     )
-    participation = 1 / (coordinates * concentration[kept])
-    variance = participation.var()
+    participation = (1 / coordinates) / concentration
+    floor = (_ROUNDING * participation.max()) ** 2
+    participation -= participation.sum() / probes
+    variance = participation @ participation / probes
     return Readout(
         total=within + between,
         within=within,
         between=between,
-        participation_variance=variance if variance > (_ROUNDING * participation.max()) ** 2 else 0.0,
+        participation_variance=variance if variance > floor else 0.0,
         coherence=_mean_cosine(squares[-1, 1] - probes, probes * (probes - 1)),
         within_coherence=_mean_cosine(squares[:-1, 1].sum() - probes, int(counts @ (counts - 1))),
-        dropped=len(classes) - probes,
+        dropped=dropped,
     )
-
-
-def members_of(classes: np.ndarray) -> list[np.ndarray]:
-    """Return the positions of each class that occurs, in the order of the classes."""
-    order = np.argsort(classes, kind="stable")
-    edges = [0, *(np.flatnonzero(np.diff(classes[order])) + 1).tolist(), len(order)]
-    return [order[start:stop] for start, stop in pairwise(edges)]
 
 
 def not_finite(name: str, probe: int) -> ValueError:

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from ...numerics.interruptible import blocks
 from ..readout.factored import Factors
 from .data import CLASSES, DIMENSION
 
@@ -29,8 +30,7 @@ class Network:
 
     def loss_and_error(self, inputs: np.ndarray, labels: np.ndarray) -> tuple[float, float]:
         """Return the mean cross-entropy and the share misclassified."""
-        starts = range(0, len(inputs), _ROWS_IN_CACHE)
-        logits = np.concatenate([self._forward(inputs[start : start + _ROWS_IN_CACHE])[0] for start in starts])
+        logits = np.concatenate([self._forward(inputs[rows])[0] for rows in blocks(len(inputs), _ROWS_IN_CACHE)])
         by_class = np.ascontiguousarray(logits.T)  # NumPy is slow to reduce short rows
         by_class -= by_class.max(axis=0)
         own = by_class[labels, np.arange(len(labels))]
