@@ -80,6 +80,11 @@ def convolution(**norm):
     return nn.Sequential(*layers), vectors(2, 5)
 
 
+def attention_block():
+    block = nn.TransformerEncoderLayer(WIDTH, 2, 16, batch_first=True)
+    return nn.Sequential(OrderedDict(block=block, flatten=nn.Flatten(), head=head(3 * WIDTH))), vectors(3)
+
+
 def tied():
     model, x = dense(lambda m, x: m.head(m.b(m.a(x).tanh()).tanh()))
     model.b.weight = model.a.weight
@@ -169,6 +174,7 @@ MODELS = {
     "convolution": convolution,
     "batch statistics": lambda: convolution(track_running_stats=False),
     "attention": lambda: (Encoder(), padded_tokens()),
+    "attention block": attention_block,
     "tied": tied,
     "tied embedding": tied_embedding,
     "registered twice": registered_twice,

@@ -136,6 +136,79 @@ def test_mixing_that_starts_later_is_noticed(name):
     assert_matches(monitor.record(), backward_loop(model, cross_entropy, probes, LABELS, monitor.layers))
 
 
+@pytest.mark.parametrize(
+    "build",
+    [
+        mlp,
+        lambda: dense(lambda m, x: m.head((h := F.gelu(m.a(x.view(-1, WIDTH)))) + 0.5 * m.b(h).sigmoid() * h)),
+        MODELS["convolution"],
+        MODELS["attention block"],
+    ],
+)
+def test_later_records_take_one_pass(build):
+    model, probes = build()
+    calls = []
+
+    def loss(outputs, labels):
+        calls.append(1)
+        return cross_entropy(outputs, labels)
+
+    if build is MODELS["convolution"]:
+        model[5] = nn.Sequential(nn.Unflatten(1, (48, 1)), nn.Conv1d(48, 8, 1), nn.Flatten(), head(8))
+    monitor = mf.pressure.Monitor(model, loss, probes, LABELS)
+    monitor.record()
+    next(model.parameters()).data *= 1.5
+    calls.clear()
+    found = monitor.record()
+    assert len(calls) == 1
+    assert_matches(found, backward_loop(model, loss, probes, LABELS, found))
+
+
+class MixedBackward(torch.autograd.Function):
+    @staticmethod
+    def forward(_, x):
+        return x.clone()
+
+    @staticmethod
+    def backward(_, error):
+        return error + error.mean(0)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda m, h: h + h.mean(0),
+        lambda m, h: h.flip(0),
+        lambda m, h: h.softmax(0),
+        lambda m, h: h * len(h),
+        lambda m, h: h + m.a.weight[0],
+        lambda m, h: m.a(h),
+        lambda m, h: m.b(h),
+        lambda m, h: h.reshape(WIDTH, -1).T.relu(),
+        lambda m, h: F.layer_norm(h, h.shape),
+        lambda m, h: F.batch_norm(h[:, :, None] * torch.arange(2.0), None, None, training=True)[..., 1],
+        lambda m, h: MixedBackward.apply(h),
+        lambda m, h: h if h.register_hook(lambda error: error + error.mean(0)) else None,
+    ],
+)
+def test_model_that_changes_after_its_rows_were_proven_apart(change):
+    model, probes = dense(lambda m, x: m.head(m.a(x).tanh()))
+    monitor = mf.pressure.Monitor(model, cross_entropy, probes, LABELS)
+    monitor.record(), monitor.record()
+    model.run = lambda m, x: m.head(change(m, m.a(x).tanh()))
+    records = monitor.record(), monitor.record()
+    for found in records:
+        assert_matches(found, backward_loop(model, cross_entropy, probes, LABELS, found))
+
+
+def test_model_that_can_no_longer_be_vectorized():
+    model, probes = MODELS["attention block"]()
+    monitor = mf.pressure.Monitor(model, cross_entropy, probes, LABELS)
+    monitor.record(), monitor.record()
+    model.head.weight.register_hook(torch.tril)
+    assert_matches(monitor.record(), backward_loop(model, cross_entropy, probes, LABELS, monitor.layers))
+
+
 def train(name, monitored):
     torch.manual_seed(1), random.seed(1), np.random.seed(1)  # noqa: NPY002
     model, probes = MODELS[name]()

@@ -72,7 +72,7 @@ def take(tree: Any, rows: np.ndarray, device: torch.device) -> Any:
         if isinstance(leaf, Items):
             items = (leaf[row] for row in rows)
             return Items(item.to(device, copy=True) if isinstance(item, torch.Tensor) else item for item in items)
-        return leaf.index_select(0, torch.tensor(rows, device=leaf.device)).to(device) if has_rows(leaf) else leaf
+        return leaf.index_select(0, torch.from_numpy(rows).to(leaf.device)).to(device) if has_rows(leaf) else leaf
 
     return map_leaves(of_leaf, tree)
 

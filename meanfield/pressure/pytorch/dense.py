@@ -1,6 +1,6 @@
 """The factored gradients of dense layers that see one vector per probe."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ class DensePasses:
 
     Row i of a batch need not belong to probe i alone: a model may sort its batch or share statistics across it. So the
     rows are compared with passes over other batches, thoroughly until they agree once, and on two probes after that.
+    A later record needs no comparison if the calls of its own pass prove that the rows stay apart.
     """
 
     def __init__(self, subject: Subject, batch_size: int) -> None:
@@ -28,13 +29,21 @@ class DensePasses:
         self._count = len(subject.classes)
         self._queue = np.argsort(np.arange(self._count) * _GOLDEN_RATIO % 1)
         self._trusted: set[str] = set()
-        self._branches = False
+        self._branches = self._separate = False
 
     def factors(self) -> dict[str, list[Factors]]:
         """Return, for each layer that has them, the factors of each of its parameters that the loss depends on."""
-        first = self._queue[0]
+        found = self._proven() if self._separate else {}
+        return {layer: _with_biases(parts.values()) for layer, parts in (found or self._compared()).items()}
+
+    def _proven(self) -> _Layers:
+        with differentiating(self._subject, self._trusted):
+            found = self._batched(self._trusted, np.arange(self._count))
+        return found if self._separate and found.keys() == self._trusted else {}
+
+    def _compared(self) -> _Layers:
+        first, everyone, self._separate = self._queue[0], np.arange(self._count), True
         alone = self._alone(self._subject.layers, first)
-        everyone = np.arange(self._count)
         with differentiating(self._subject, alone):
             found = _agreeing(self._batched(alone, everyone), alone, [first])
             others = 1
@@ -46,7 +55,7 @@ class DensePasses:
             for probe in self._queue[1 : 1 + others]:
                 found = _agreeing(found, self._alone(found, probe), [probe])
         self._trusted, self._queue = set(found), np.roll(self._queue, -2)
-        return {layer: list(parts.values()) for layer, parts in found.items()}
+        return found
 
     def _alone(self, layers: Collection[str], probe: int) -> _Layers:
         return self._one_pass(layers, np.full(self._subject.copies, probe))
@@ -66,10 +75,11 @@ class DensePasses:
         if not layers:
             return {}
         subject = self._subject
-        factors, others, read_values = linear_pass(subject, subject.parameters(layers), rows)
+        factors, others, read_values, separate = linear_pass(subject, subject.parameters(layers), rows)
         self._branches |= read_values
+        self._separate &= separate
         parts = {
-            name: (without_torch(inputs[:, 0]), without_torch(errors[:, 0]))
+            name: (without_torch(inputs)[:, 0], without_torch(errors)[:, 0])
             for name, (inputs, errors) in factors.items()
             if inputs.shape[1] == 1
         }
@@ -84,6 +94,16 @@ class DensePasses:
 def _join(batches: list[Factors]) -> Factors:
     inputs, errors = map(np.concatenate, zip(*batches, strict=True))
     return inputs, errors
+
+
+def _with_biases(parts: Iterable[Factors]) -> list[Factors]:
+    """Make one outer product of neighbors with the same errors, as a weight and its bias have."""
+    joined: list[Factors] = []
+    for inputs, errors in parts:
+        if joined and np.array_equal(errors, joined[-1][1]):
+            inputs = np.concatenate([joined.pop()[0], inputs], axis=1)
+        joined.append((inputs, errors))
+    return joined
 
 
 def _agreeing(found: _Layers, check: _Layers, rows: Any) -> _Layers:

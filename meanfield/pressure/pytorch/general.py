@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.checkpoint import CheckpointError
 
 from ..arguments import without_torch
 from ..readout.moments import Readout
-from ..readout.streamed import RowSums
 from . import batches
 from .agreement import same_directions
 from .linear_calls import linear_pass
@@ -19,22 +19,25 @@ from .subject import Subject
 
 Gradients = Callable[[Subject, dict[str, Any], np.ndarray], dict[str, Tensor]]
 _ENTRIES_PER_BLOCK = 64_000_000
-_LEAST_ROWS, _MOST_ROWS = 4, 64
+_LEAST_ROWS, _MOST_ROWS, _MOST_VECTORIZED = 4, 64, 128
 
 
-def block_size(subject: Subject, layers: Collection[str]) -> int:
+def block_size(subject: Subject, layers: Collection[str], method: Gradients) -> int:
     """Return for how many probes the gradients are held at once."""
     coordinates = sum(subject.coordinates[layer] for layer in layers)
-    return min(max(_ENTRIES_PER_BLOCK // coordinates, _LEAST_ROWS), _MOST_ROWS)
+    return min(
+        max(_ENTRIES_PER_BLOCK // coordinates, _LEAST_ROWS), _MOST_VECTORIZED if method is vectorized else _MOST_ROWS
+    )
 
 
 def streamed_readouts(subject: Subject, layers: Collection[str], gradients: Gradients, size: int) -> dict[str, Readout]:
-    """Return the readouts of the layers, from gradients that are formed for `size` probes at a time."""
+    """Return the readouts of the layers, from gradients that are formed for at most `size` probes at a time."""
+    from ..readout.streamed import RowSums  # dense layers have no need to load Numba
+
     parameters = subject.parameters(layers)
     sums = {layer: RowSums(f"gradients of {layer!r}", subject.classes, subject.coordinates[layer]) for layer in layers}
     order = np.argsort(subject.classes, kind="stable")
-    for start in range(0, len(order), size):
-        rows = order[start : start + size]
+    for rows in np.array_split(order, -(-len(order) // size)):
         block = gradients(subject, parameters, rows)
         for layer in layers:
             sums[layer].add(_as_rows(block, subject.layers[layer]), rows)
@@ -73,7 +76,8 @@ def vectorized(subject: Subject, parameters: dict[str, Any], rows: np.ndarray) -
 
         return subject.total_loss(inputs, labels, subject.copies, model)
 
-    with warnings.catch_warnings():
+    # The fused attention kernels would be run for one probe after another.
+    with warnings.catch_warnings(), sdpa_kernel(SDPBackend.MATH):
         warnings.filterwarnings("ignore", "There is a performance drop")
         gradients, losses = torch.func.vmap(torch.func.grad_and_value(loss_of_probe), in_dims=(None, 0))(
             {name: parameter.detach() for name, parameter in parameters.items()},
@@ -86,7 +90,7 @@ def vectorized(subject: Subject, parameters: dict[str, Any], rows: np.ndarray) -
 
 def from_linear_maps(subject: Subject, parameters: dict[str, Any], rows: np.ndarray) -> dict[str, Tensor]:
     """Sum outer products over positions, from one ordinary batch. Raises unless a probe agrees with `one_by_one`."""
-    factors, others, _ = linear_pass(subject, parameters, np.resize(rows, max(len(rows), subject.copies)))
+    factors, others, *_ = linear_pass(subject, parameters, np.resize(rows, max(len(rows), subject.copies)))
     if others or len(factors) < len(parameters):
         raise NotImplementedError("some parameter is not that of a linear map")
     block = {name: torch.bmm(errors.mT, inputs)[: len(rows)] for name, (inputs, errors) in factors.items()}

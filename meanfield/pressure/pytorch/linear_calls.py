@@ -9,13 +9,15 @@ from torch import Tensor
 from torch.nn import functional
 from torch.overrides import TorchFunctionMode
 
+from .batches import leaves
+from .separation import Separation
 from .subject import Subject
 
 _READING_VALUES = (Tensor.__bool__, Tensor.__int__, Tensor.__float__, Tensor.item, Tensor.tolist, Tensor.numpy)
 
 
 class LinearPass(NamedTuple):
-    """What one pass shows. Whether row i belongs to probe i alone is for the caller to check."""
+    """What one pass shows. Unless it is `separate`, the caller must check whose gradient each row is."""
 
     factors: dict[str, tuple[Tensor, Tensor]]
     """Inputs and errors by parameter, indexed [row, position, feature]. A gradient sums their outer products."""
@@ -23,24 +25,27 @@ class LinearPass(NamedTuple):
     """The parameters that have some other use, and so a gradient that the factors do not give."""
     read_values: bool
     """Whether Python looked at a tensor's values, as it does to branch on them."""
+    separate: bool
+    """Whether the calls themselves prove that row i belongs to probe i alone."""
 
 
 def linear_pass(subject: Subject, parameters: Mapping[str, Tensor], rows: np.ndarray) -> LinearPass:
     """Run the probes through the model and back, without forming a gradient of any parameter."""
     inputs, labels = subject.batch(rows)
-    with _LinearCalls(parameters, len(rows)) as mode:
-        loss = subject.total_loss(inputs, labels, len(rows))
+    separation = Separation(leaves((inputs, labels)), len(rows))
+    mode = _LinearCalls(parameters, len(rows), separation)
+    loss = subject.total_loss(inputs, labels, len(rows), watch=mode)
     reached = _leaves(loss)
     # A hook on a parameter may change its gradient.
     others = {name for name, parameter in parameters.items() if parameter in reached or parameter._backward_hooks}
-    calls = [call for call in mode.calls if call[0] not in others]
     uses: dict[str, list[tuple[Tensor, Tensor]]] = {}
-    if calls and loss.requires_grad:
-        errors = torch.autograd.grad(loss, [output for *_, output in calls], allow_unused=True)
-        for (name, seen, _), error in zip(calls, errors, strict=True):
-            if error is not None:
-                uses.setdefault(name, []).append((seen, error.reshape(*seen.shape[:2], -1)))
-    return LinearPass({name: _join_positions(pairs) for name, pairs in uses.items()}, others, mode.read_values)
+    if mode.calls and loss.requires_grad:
+        errors = torch.autograd.grad(loss, [output for _, output in mode.calls], allow_unused=True)
+        for (seen, _), error in zip(mode.calls, errors, strict=True):
+            for name in seen.keys() - others if error is not None else ():
+                uses.setdefault(name, []).append((seen[name], error.reshape(*seen[name].shape[:2], -1)))
+    factors = {name: _join_positions(pairs) for name, pairs in uses.items()}
+    return LinearPass(factors, others, mode.read_values, separation.proves(loss))
 
 
 class _LinearCalls(TorchFunctionMode):
@@ -49,18 +54,19 @@ class _LinearCalls(TorchFunctionMode):
     Those calls get detached parameters, so autograd reaches a parameter only if it has some other use too.
     """
 
-    def __init__(self, parameters: Mapping[str, Tensor], rows: int) -> None:
+    def __init__(self, parameters: Mapping[str, Tensor], rows: int, separation: Separation) -> None:
         super().__init__()
         self._names = {id(parameter): name for name, parameter in parameters.items()}
-        self._rows = rows
-        self.calls: list[tuple[str, Tensor, Tensor]] = []
+        self._rows, self._separation = rows, separation
+        self.calls: list[tuple[dict[str, Tensor], Tensor]] = []
         self.read_values = False
 
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
         self.read_values |= func in _READING_VALUES
-        if func is functional.linear and torch.is_grad_enabled():
-            return self._linear(*args, **(kwargs or {}))
-        return func(*args, **(kwargs or {}))
+        kwargs = kwargs or {}
+        output = (self._linear if func is functional.linear and torch.is_grad_enabled() else func)(*args, **kwargs)
+        self._separation.note(func, args, kwargs, output)
+        return output
 
     def _linear(self, input: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         ours = id(weight) in self._names or id(bias) in self._names
@@ -76,7 +82,7 @@ class _LinearCalls(TorchFunctionMode):
             bias = bias.detach()
         output = functional.linear(input, weight, bias)
         output = output if output.requires_grad else output.detach().requires_grad_()
-        self.calls += [(name, tensor, output) for name, tensor in seen.items()]
+        self.calls.append((seen, output))
         return output.clone()  # an in-place activation must not reach the tensor that we differentiate by
 
 

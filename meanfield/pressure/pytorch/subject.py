@@ -2,12 +2,14 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
+from torch.overrides import TorchFunctionMode
 
 from ..arguments import check_names
 from . import batches
@@ -27,6 +29,8 @@ class Subject:
         # These wrappers would split the probes, or wait for other processes.
         self.model = model.module if isinstance(model, nn.DataParallel | nn.parallel.DistributedDataParallel) else model
         self.loss, self.errors = loss, ExactErrors()
+        self.held: dict[str, nn.Parameter] = {}
+        """All the parameters while the model is borrowed, and otherwise none."""
         self.layers = _choose_layers(self.model, layers)
         parameters = self.parameters(self.layers)
         self.coordinates = {
@@ -45,15 +49,15 @@ class Subject:
 
     def parameters(self, layers: Collection[str]) -> dict[str, nn.Parameter]:
         """Return the parameters of some layers; a tied one stands once, under its first name."""
-        present = dict(self.model.named_parameters())
+        present = self.held or dict(self.model.named_parameters())
         try:
             return {name: present[name] for layer in layers for name in self.layers[layer]}
         except KeyError as error:
             raise ValueError(f"the model no longer has the parameter {error}; make a new Monitor") from None
 
     def batch(self, rows: np.ndarray) -> tuple[Any, Any]:
-        """Return the inputs and labels of some probes, on the model's device."""
-        return batches.take((self._probes, self._labels), rows, next(self.model.parameters()).device)
+        """Return the inputs and labels of some probes, on the device of the borrowed model."""
+        return batches.take((self._probes, self._labels), rows, next(iter(self.held.values())).device)
 
     def try_one_probe(self) -> bool:
         """Return whether the loss of the first probe depends on a monitored layer.
@@ -73,10 +77,20 @@ class Subject:
             self.copies = 2
         return loss.requires_grad
 
-    def total_loss(self, inputs: Any, labels: Any, count: int, model: Callable[..., Any] | None = None) -> torch.Tensor:
-        """Return the summed loss of a batch of `count` probes; `model` may stand in for the model."""
+    def total_loss(
+        self,
+        inputs: Any,
+        labels: Any,
+        count: int,
+        model: Callable[..., Any] | None = None,
+        watch: TorchFunctionMode | None = None,
+    ) -> torch.Tensor:
+        """Return the summed loss of a batch of `count` probes.
+
+        `model` may stand in for the model, and `watch` sees the calls as they were written.
+        """
         call = self.model if model is None else model
-        with self.errors.on(count):
+        with self.errors.on(count), watch or nullcontext():
             if not self._spread:
                 outputs = call(inputs)
             else:
@@ -88,9 +102,9 @@ class Subject:
                 if logits is None:
                     raise
                 value = self.loss(logits, labels)
-        if not isinstance(value, torch.Tensor):
-            raise TypeError(f"loss must return a tensor, got {type(value).__name__}")
-        return value.sum()
+            if not isinstance(value, torch.Tensor):
+                raise TypeError(f"loss must return a tensor, got {type(value).__name__}")
+            return value.sum()
 
 
 def _choose_layers(model: nn.Module, layers: Any) -> dict[str, tuple[str, ...]]:

@@ -2,6 +2,7 @@
 
 import random
 import sys
+from collections import OrderedDict
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -14,13 +15,16 @@ from torch.utils.checkpoint import CheckpointFunction
 
 from .subject import Subject
 
+_CONTAINERS = frozenset({list, dict, set})
+_PLAIN = _CONTAINERS | {OrderedDict, bool, int, type(None)}  # most attributes; isinstance is slow to rule them out
+
 
 @contextmanager
 def differentiating(subject: Subject, layers: Collection[str]) -> Iterator[None]:
     """Within the block only these layers' parameters require gradients, so that the others keep no activations."""
     chosen = set(subject.parameters(layers).values())
     with ExitStack() as stack:
-        for parameter in subject.model.parameters():
+        for parameter in subject.held.values():
             if parameter.requires_grad != (parameter in chosen):
                 stack.callback(parameter.requires_grad_, parameter.requires_grad)
                 parameter.requires_grad_(parameter in chosen)
@@ -34,7 +38,9 @@ def borrowed(subject: Subject, layers: Collection[str]) -> Iterator[None]:
     with ExitStack() as stack:
         stack.enter_context(torch.inference_mode(False))
         stack.enter_context(torch.enable_grad())
-        devices = {parameter.device for parameter in subject.model.parameters()}
+        subject.held = dict(subject.model.named_parameters())
+        stack.callback(subject.held.clear)
+        devices = {parameter.device for parameter in subject.held.values()}
         _keep_random_states(stack, devices)
         for kind in {device.type for device in devices}:
             stack.enter_context(torch.autocast(kind, enabled=False))
@@ -64,11 +70,12 @@ def _keep_random_states(stack: ExitStack, devices: set[torch.device]) -> None:
 def _keep_module(stack: ExitStack, module: nn.Module) -> None:
     """Let the module work on copies. Writing old values back instead would invalidate a pending backward pass."""
     attributes = vars(module)
-    stack.callback(_restore, attributes, dict(attributes))
+    containers = [value for value in attributes.values() if type(value) in _CONTAINERS]
+    stack.callback(_restore, [(container, container.copy()) for container in (attributes, *containers)])
     for name, value in attributes.items():
-        if type(value) in (list, dict, set):
-            stack.callback(_restore, value, value.copy())
-        elif isinstance(value, torch.Generator):
+        if type(value) in _PLAIN:
+            continue
+        if isinstance(value, torch.Generator):
             stack.callback(value.set_state, value.get_state())
         elif isinstance(value, torch.Tensor) and not value.requires_grad:
             attributes[name] = value.clone()
@@ -87,9 +94,10 @@ def _keep_module(stack: ExitStack, module: nn.Module) -> None:
         module.training = False
 
 
-def _restore(container: list[object] | dict[str, object] | set[object], contents: Any) -> None:
-    if isinstance(container, list):
-        container[:] = contents
-    else:
-        container.clear()
-        container.update(contents)
+def _restore(saved: list[tuple[Any, Any]]) -> None:
+    for container, contents in saved:
+        if type(container) is list:
+            container[:] = contents
+        else:
+            container.clear()
+            container.update(contents)
