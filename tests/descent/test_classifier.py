@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import log_softmax
 from sklearn import datasets
 from sklearn.metrics import log_loss
 from sklearn.preprocessing import scale
@@ -11,9 +12,10 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import meanfield as mf
 from meanfield.descent import DecoupledClassifier
-from meanfield.descent.estimator import softmax
+from meanfield.descent.estimator import audit, softmax
 from meanfield.descent.estimator.audit import feedback
-from meanfield.descent.estimator.softmax import Problem
+from meanfield.descent.estimator.softmax import Problem, score
+from meanfield.descent.estimator.span import Span
 from meanfield.descent.estimator.spectrum import Nodes
 
 from .cases import seeds
@@ -66,7 +68,7 @@ def test_deconvolution_of_isotropic_data(seed):
         assert abs(nodes.weights @ np.exp(-nodes.eigenvalues * tau) - 0.5 * np.exp(-tau)) < 0.003
 
 
-@pytest.mark.parametrize("classes", [2, 4])
+@pytest.mark.parametrize("classes", [2, 3, 4, 7])
 def test_steps_follow_the_equations(classes):
     problem = Problem(*mixture(np.random.default_rng(0), 40, 15, 1, classes), classes, 0.1)
     X, (sigmas, omegas, _), path = problem.inputs, problem.nodes, list(islice(problem.descend(0.3), 6))
@@ -142,12 +144,87 @@ def test_unstable_correction_is_withheld(monkeypatch):
     assert "unstable" in DecoupledClassifier().fit(*mixture(np.random.default_rng(0), 100, 50)).withheld_reason_
 
 
-def test_large_inputs_give_the_same_model(monkeypatch):
-    data = mixture(np.random.default_rng(0), 60, 20, classes=3)
+@pytest.mark.parametrize(("samples", "features", "classes"), [(60, 20, 3), (300, 60, 2), (100, 300, 5)])
+def test_large_inputs_give_the_same_model(samples, features, classes, monkeypatch):
+    data = mixture(np.random.default_rng(0), samples, features, classes=classes)
     usual = DecoupledClassifier().fit(*data)
-    monkeypatch.setattr(softmax, "_LONG_WORK", 0)
+    monkeypatch.setattr("meanfield.numerics.interruptible._QUICK_WORK", 0)
     monkeypatch.setattr(softmax, "_LARGE_INPUTS", 0)
-    assert_allclose(DecoupledClassifier().fit(*data).coef_, usual.coef_, atol=1e-6)
+    large = DecoupledClassifier().fit(*data)
+    assert_allclose(large.coef_, usual.coef_, atol=1e-6)
+    assert_allclose(large.loss_curve_, usual.loss_curve_, rtol=1e-5)
+
+
+@pytest.mark.parametrize("is_smooth", [True, False])
+def test_span_multiplies_by_the_gram_matrix(is_smooth):
+    rng = np.random.default_rng(0)
+    X, amplitudes, rates = rng.normal(size=(90, 40)), rng.normal(size=(3, 90, 50)), rng.uniform(0, 0.1, 50)
+    amplitudes[2], span = 0, Span(X, 3, 1e-6)
+    for step in range(200):
+        vectors = amplitudes @ (-np.expm1(-rates * step) if is_smooth else rng.normal(size=50))
+        exact = vectors @ X @ X.T
+        assert np.linalg.norm(span.times_gram(vectors) - exact) <= 3e-6 * np.linalg.norm(exact)
+
+
+@pytest.mark.parametrize("classes", [2, 3, 1000])
+@pytest.mark.parametrize("size", [0, 1, 30, 1e5])
+def test_scores_at_any_size_of_field(classes, size):
+    rng = np.random.default_rng(0)
+    fields, labels = size * rng.normal(size=(classes, 131)), rng.integers(classes, size=131)
+    fields[0] *= classes > 2
+    found, logs = score(fields[int(classes == 2) :], labels), log_softmax(fields, axis=0)
+    assert_allclose(found.probabilities, np.exp(logs[int(classes == 2) :]), rtol=1e-13, atol=1e-99)
+    assert_allclose(found.losses, -logs[labels, np.arange(131)], atol=1e-14)
+    assert_allclose([found.loss, found.error], [found.losses.mean(), np.mean(fields.argmax(axis=0) != labels)])
+
+
+@pytest.mark.parametrize(("decay", "tol"), [(0, 1e-4), (1, 1e-4), (2, 1e-3), (3, 0)])
+def test_running_ahead_does_not_pass_the_stop(decay, tol):
+    X, y = mixture(np.random.default_rng(0), 120, 30, decay, 3)
+    model = DecoupledClassifier(max_iter=300, tol=tol, audit=False).fit(X, y)
+    path, mark, marked = [], np.inf, 0
+    for one in islice(Problem(X, y, 3, 0.01).descend(model.rate_), 301):
+        path.append(one.scores.loss)
+        if one.step and path[-1] < mark - tol:
+            mark, marked = path[-1], one.step
+        if one.step - marked >= max(20, one.step // 4):
+            break
+    assert_allclose(model.loss_curve_, path, rtol=1e-12)
+
+
+@pytest.mark.parametrize("name", ["wine", "breast_cancer", "iris"])
+def test_rough_audit_agrees_with_the_exact_one(name, monkeypatch):
+    X, y = getattr(datasets, f"load_{name}")(return_X_y=True)
+    rough = DecoupledClassifier().fit(scale(X), y).audit_
+    monkeypatch.setattr(audit, "_CLEAR_PASS", 0)
+    exact = DecoupledClassifier().fit(scale(X), y).audit_
+    assert 0 < abs(rough.gap - exact.gap) < 0.1 * exact.gap_stderr
+
+
+def test_rough_audit_that_diverges_is_done_again(monkeypatch):
+    def held_out_losses(*arguments, usual=audit._held_out_losses):
+        if arguments[-1]:
+            raise mf.DivergenceError("diverged")
+        return usual(*arguments)
+
+    monkeypatch.setattr(audit, "_held_out_losses", held_out_losses)
+    model = DecoupledClassifier().fit(*mixture(np.random.default_rng(0), 100, 20))
+    assert model.withheld_reason_ is None and model.audit_.gap_stderr > 0
+
+
+@pytest.mark.parametrize(("samples", "is_withheld"), [(300, True), (1500, False)])
+def test_few_rows_per_class_are_withheld(samples, is_withheld):
+    misses, bounds = [], []
+    for seed in range(4):
+        rng, y = np.random.default_rng(seed), np.arange(6000) % 30
+        X = rng.normal(size=(6000, 10)) + 1.3 * rng.normal(size=(30, 10))[y]
+        model = DecoupledClassifier(max_iter=100).fit(X[:samples], y[:samples])
+        assert (model.certified_error_ is None) == is_withheld
+        assert not is_withheld or "too few for 30 classes" in model.withheld_reason_
+        misses.append(model.error_curve_[model.n_iter_] - (1 - model.score(X[samples:], y[samples:])))
+        bounds.append(model.audit_.bias)
+    assert (abs(np.mean(misses)) > 0.03) == is_withheld
+    assert np.mean(misses) == pytest.approx(np.mean(bounds), abs=0.03)
 
 
 def test_failed_fit_names_the_cause_and_keeps_the_last_one():

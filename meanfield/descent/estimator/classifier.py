@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import log_softmax
 
 from ...validation import check_count, check_flag, check_number, check_size
 from ..course import progress
 from .audit import audit
-from .softmax import Iterate, Problem, decisions
+from .softmax import Iterate, Problem, Run, decisions, log_probabilities
 
 try:
     from sklearn.base import BaseEstimator, ClassifierMixin
@@ -24,6 +23,7 @@ except ImportError as error:
 
 MOST_RANK, MOST_ENTRIES, MOST_CLASSES, MOST_FIELDS = 10_000, 250_000_000, 1000, 20_000_000
 _PATIENCE = 20
+_ENTRIES_PER_TICK = 10_000_000  # of the progress bar
 
 
 class DecoupledClassifier(ClassifierMixin, BaseEstimator):
@@ -46,8 +46,8 @@ class DecoupledClassifier(ClassifierMixin, BaseEstimator):
     tol : float
         Training ends once the certified loss has not fallen by this much for 20 steps, or a quarter of all so far.
     audit : bool
-        Check the certificate on held-out rows, and withhold it if it fails. This takes one more training run, or up
-        to 20 on fewer than 1200 rows.
+        Check the certificate on held-out rows, and withhold it if it fails. This takes one more, quicker training
+        run, or up to 20 on fewer than 1200 rows.
     random_state : int, numpy.random.RandomState or None
         Chooses the audited rows. The fitted model does not depend on it.
 
@@ -59,7 +59,7 @@ class DecoupledClassifier(ClassifierMixin, BaseEstimator):
         Their sampling errors, as for a test set of the same size.
     withheld_reason_ : str or None
     audit_ : Audit or None
-        With `gap`, `gap_stderr`, `allowed_gap`, `rows` and `feedback`.
+        With `gap`, `gap_stderr`, `allowed_gap`, `rows`, `feedback` and `bias`.
     n_iter_ : int
         The step at which the certified loss was least, and whose weights are kept.
     loss_curve_, error_curve_ : array
@@ -145,18 +145,17 @@ class DecoupledClassifier(ClassifierMixin, BaseEstimator):
 
     def _descend(self, problem: Problem, steps: int, tol: float) -> Iterate:
         """Record the curves, and return the iterate of least certified loss after step 0."""
-        losses, errors, least, mark, marked_step = [], [], math.inf, math.inf, 0
-        for step, iterate in zip(progress(steps + 1, "step"), problem.descend(self.rate_), strict=False):
-            losses.append(loss := iterate.scores.loss)
-            errors.append(iterate.scores.error)
-            if step and loss < least:
-                best, least = iterate, loss
-            if step and loss < mark - tol:
+        run, curves, mark, marked_step = Run(problem, self.rate_), [], math.inf, 0
+        for step in progress(steps + 1, "step"):
+            if step == run.step:  # run ahead, as far as training is sure to go on
+                last = min(max(marked_step + _PATIENCE, 4 * marked_step // 3 - 1, step), steps)
+                curves += run.advance(min(last - step, _ENTRIES_PER_TICK // problem.inputs.size) + 1).tolist()
+            if step and (loss := curves[step][0]) < mark - tol:
                 mark, marked_step = loss, step
             if step - marked_step >= max(_PATIENCE, step // 4):
                 break
-        self.loss_curve_, self.error_curve_ = np.array(losses), np.array(errors)
-        return best
+        self.loss_curve_, self.error_curve_ = np.array(curves).T.copy()
+        return run.best()
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """Return a score for each row and class, or for two classes the log odds of the second."""
@@ -170,8 +169,7 @@ class DecoupledClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_log_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the log probability of each class, with a row per sample."""
-        fields = self._fields(X)
-        return log_softmax(np.vstack([np.zeros_like(fields), fields]).T if len(fields) == 1 else fields.T, axis=1)
+        return log_probabilities(self._fields(X)).T
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """Return the probability of each class, with a row per sample."""

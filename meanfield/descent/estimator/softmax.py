@@ -1,20 +1,19 @@
 """Logistic and softmax regression by decoupled descent, on raw rows. Arrays of fields have the class first."""
 
-import math
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from itertools import count
-from threading import Thread
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from ...numerics.jit import summing_kernel
+from ...numerics.interruptible import blocks, decomposed
 from ..course import Watch
-from ..products import thin_product
+from .span import DIRECTIONS, Span, product
 from .spectrum import Nodes, deconvolve
+from .steps import Best, State, softmax, take_step, take_steps
 
-_LONG_WORK, _LARGE_INPUTS = 1e9, 500_000
+_LARGE_INPUTS = 200_000
+_ROUNDING = 1e-6  # of products in single precision
+_WORK_PER_CALL = 200_000_000  # keeps Ctrl-C prompt
 
 
 class Scores(NamedTuple):
@@ -40,152 +39,138 @@ class Iterate(NamedTuple):
 class Problem:
     """A training set, centered and scaled as a whole to mean square 1. Whitening would leak between rows."""
 
-    def __init__(self, rows: np.ndarray, labels: np.ndarray, classes: int, ridge: float) -> None:
+    def __init__(
+        self, rows: np.ndarray, labels: np.ndarray, classes: int, ridge: float, nodes: Nodes | None = None
+    ) -> None:
         self.labels, self.classes, self.ridge = labels, classes, ridge
         unit = max(rows.max(), -rows.min()) or 1.0  # keeps the squares in range
-        self.inputs = np.divide(rows, unit, order="C")
-        first = self.inputs[0].copy()
-        self.inputs -= first  # makes constant features exactly 0
-        self.inputs -= (mean := self.inputs.mean(axis=0))
-        spread = np.sqrt(np.vdot(self.inputs, self.inputs) / rows.size) or 1.0
-        self.inputs /= spread
+        inputs = np.divide(rows, unit, order="C")
+        first = inputs[0].copy()
+        inputs -= first  # makes constant features exactly 0
+        inputs -= (mean := inputs.mean(axis=0))
+        spread = np.sqrt(np.vdot(inputs, inputs) / rows.size) or 1.0
+        inputs /= spread
         self.center, self.scale = unit * (first + mean), unit * spread
-        is_long = rows.size * min(rows.shape) > _LONG_WORK
-        self.nodes = _interruptibly(deconvolve, self.inputs) if is_long else deconvolve(self.inputs)
-        if (
-            rows.size > _LARGE_INPUTS
-        ):  # steps are then bound by memory traffic, and seven digits of a feature are plenty
-            self.inputs = self.inputs.astype(np.float32)
+        # Large inputs are bound by memory traffic, and seven digits of a feature are plenty.
+        self.inputs = inputs.astype(np.float32) if rows.size > _LARGE_INPUTS else inputs
+        # With few rows for the features, leverages are too near 1 for that.
+        self.nodes = nodes or decomposed(deconvolve, self.inputs if len(rows) > 2 * rows.shape[1] else inputs)
 
     def safe_rate(self) -> float:
         """Return half the largest step that is stable at any curvature of the loss."""
         return 1 / ((0.25 if self.classes == 2 else 0.5) * self.nodes.top + self.ridge)
+
+    def local_rate(self, probabilities: np.ndarray) -> float:
+        """Return the same for the curvature at these probabilities, bounded by its trace if that is less."""
+        traces = (probabilities * (1 - probabilities)).sum(axis=0)
+        of_weights = traces @ (1 + np.vecdot(self.inputs, self.inputs)) / len(traces)
+        return max(1 / (max(of_weights, self.nodes.top * traces.mean()) + self.ridge + 1e-9), self.safe_rate())
 
     def predict(self, iterate: Iterate, rows: np.ndarray) -> np.ndarray:
         """Return the fields of other rows."""
         return iterate.weights @ ((rows - self.center) / self.scale).T + iterate.bias[:, None]
 
     def descend(self, rate: float, decoupled: bool = True) -> Iterator[Iterate]:
-        """Yield steps 0, 1, … without end, starting from the class frequencies."""
-        (samples, features), units = self.inputs.shape, 1 if self.classes == 2 else self.classes
-        priors = np.log(np.bincount(self.labels, minlength=self.classes) + 0.5)
-        weights, bias = np.zeros((units, features)), np.diff(priors) if units == 1 else priors - priors.mean()
-        memory, watch = np.zeros((units, len(self.nodes.weights) if decoupled else 0, samples)), Watch()
-        for step in count():
-            raw = _product(weights, self.inputs.T)
-            fields = _correct(raw, bias, memory, self.nodes.weights)
-            scores = score(fields, self.labels)
-            watch.loss(step, scores.loss)
-            yield Iterate(step, weights, bias, raw, scores)
-            pushes, bias = _advance(
-                scores.probabilities, self.labels, bias, memory, self.nodes.eigenvalues, rate, self.ridge
-            )
-            weights = (1 - rate * self.ridge) * weights - _product(pushes, self.inputs)
+        """Yield steps 0, 1, … without end."""
+        run = Run(self, rate, decoupled)
+        while True:
+            yield run.current()
+            run.advance(1)
 
 
-def _product(rows: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    return thin_product(rows.astype(inputs.dtype, copy=False), inputs).astype(float, copy=False)
+class Run:
+    """One training, from the class frequencies.
+
+    Small inputs are stepped through in a kernel. Large ones with many features keep V of W = V X, for `Span`.
+    """
+
+    def __init__(self, problem: Problem, rate: float, decoupled: bool = True, tolerance: float = _ROUNDING) -> None:
+        inputs, labels, classes = problem.inputs, problem.labels, problem.classes
+        (samples, features), units = inputs.shape, 1 if classes == 2 else classes
+        priors = np.log(np.bincount(labels, minlength=classes) + 0.5)
+        bias = np.diff(priors) if units == 1 else priors - priors.mean()
+        self._inputs, self._watch, self.step = inputs, Watch(), 0
+        self._columns = np.ascontiguousarray(inputs.T) if inputs.dtype == float else None
+        is_wide = self._columns is None and features >= 2 * DIRECTIONS * units  # no more memory than the rows
+        self._span = Span(inputs, units, tolerance) if is_wide else None
+        self._weights = np.zeros((units, samples if is_wide else features))
+        self._state = State(
+            labels=labels,
+            targets=np.arange(classes - units, classes)[:, None] == labels,
+            eigenvalues=problem.nodes.eigenvalues,
+            node_weights=problem.nodes.weights,
+            rate=float(rate),
+            ridge=float(problem.ridge),
+            bias=bias,
+            memory=np.zeros((len(problem.nodes.weights) if decoupled else 0, units, samples)),
+            offsets=np.repeat(bias[:, None], samples, axis=1),
+            fields=np.empty((units, samples)),
+            pushes=np.empty((units, samples)),
+        )
+        self._best = Best(np.array([np.inf, 0]), self._weights.copy(), bias.copy(), self._state.offsets.copy())
+        self._first_loss = softmax(self._state.offsets, labels, self._state.pushes)[0]
+        self._watch.loss(0, self._first_loss)
+
+    def advance(self, steps: int, rate: float | None = None) -> np.ndarray:
+        """Take some steps, at a new rate if one is given, and return the loss and error on H before each, in rows."""
+        if rate is not None:
+            self._state = self._state._replace(rate=float(rate))
+        curves, state = np.empty((steps, 2)), self._state
+        work = len(state.bias) * (self._inputs.size + state.memory.size + 10 * len(state.labels))
+        for part in blocks(steps, 1 if self._columns is None else _WORK_PER_CALL // work):
+            if self._columns is None:
+                curves[part] = self._large_step()
+            else:
+                take_steps(self._columns, self._weights, state, self._best, self.step, curves[part])
+            losses = curves[part, 0]
+            for turn in np.flatnonzero(~(losses < self._first_loss)).tolist():  # only these can have diverged
+                self._watch.loss(self.step + turn, losses[turn])
+            self.step += len(losses)
+        return curves
+
+    def probabilities(self) -> np.ndarray:
+        """Return those of the last step that was taken."""
+        return self._state.targets - self._state.pushes * (len(self._inputs) / self._state.rate)
+
+    def current(self) -> Iterate:
+        """Return the iterate that the next step starts from."""
+        iterate = self._iterate(self.step, self._weights, self._state.bias, None)
+        self._watch.loss(self.step, iterate.scores.loss)
+        return iterate
+
+    def best(self) -> Iterate:
+        """Return the iterate of least loss among those that `advance` has scored, step 0 aside."""
+        return self._iterate(int(self._best.loss_and_step[1]), *self._best[1:])
+
+    def _iterate(self, step: int, weights: np.ndarray, bias: np.ndarray, fields: np.ndarray | None) -> Iterate:
+        weights = product(weights, self._inputs) if self._span else weights.copy()
+        raw = product(weights, self._inputs.T)
+        scores = score(raw + self._state.offsets if fields is None else fields, self._state.labels)
+        return Iterate(step, weights, bias.copy(), raw + bias[:, None], scores)
+
+    def _large_step(self) -> tuple[float, float]:
+        state, weights = self._state, self._weights
+        state.fields[:] = self._span.times_gram(weights) if self._span else product(weights, self._inputs.T)
+        loss_and_error = take_step(weights, state, self._best, self.step)
+        weights *= 1 - state.rate * state.ridge
+        weights += state.pushes if self._span else product(state.pushes, self._inputs)
+        return loss_and_error
 
 
 def score(fields: np.ndarray, labels: np.ndarray) -> Scores:
     """Return the cross-entropy and the mistakes of these fields."""
-    losses, probabilities = np.empty(len(labels)), np.empty(fields.shape)
-    return Scores(*_score(fields, labels, losses, probabilities), losses, probabilities)
+    probabilities = np.empty(fields.shape)
+    loss, error = softmax(np.ascontiguousarray(fields), labels, probabilities)
+    return Scores(loss, error, -log_probabilities(fields)[labels, np.arange(len(labels))], probabilities)
+
+
+def log_probabilities(fields: np.ndarray) -> np.ndarray:
+    """Return the log probability of every class, also where two share a field."""
+    every = np.vstack([np.zeros_like(fields), fields]) if len(fields) == 1 else fields
+    every = every - every.max(axis=0)
+    return every - np.log(np.exp(every).sum(axis=0))
 
 
 def decisions(fields: np.ndarray) -> np.ndarray:
     """Return the most probable class of each row."""
     return (fields[0] > 0).astype(int) if len(fields) == 1 else fields.argmax(axis=0)
-
-
-@summing_kernel
-def _correct(raw: np.ndarray, bias: np.ndarray, memory: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Add the bias to XW in place, and return H. `memory` holds U as [class, node, row]."""
-    fields = np.empty(raw.shape)
-    for k in range(len(raw)):
-        for i in range(raw.shape[1]):
-            fields[k, i] = raw[k, i] = raw[k, i] + bias[k]
-        for j in range(memory.shape[1]):
-            for i in range(raw.shape[1]):
-                fields[k, i] += weights[j] * memory[k, j, i]
-    return fields
-
-
-@summing_kernel
-def _score(
-    fields: np.ndarray, labels: np.ndarray, losses: np.ndarray, probabilities: np.ndarray
-) -> tuple[float, float]:
-    units, samples = fields.shape
-    hidden, loss, wrong = int(units == 1), 0.0, 0  # of two classes, the first has the field 0
-    for i in range(samples):
-        chosen, top = 0, 0.0 if hidden else fields[0, i]
-        for k in range(units):
-            if fields[k, i] > top:
-                chosen, top = k + hidden, fields[k, i]
-        total = math.exp(-top) if hidden else 0.0
-        for k in range(units):
-            probabilities[k, i] = math.exp(fields[k, i] - top)
-            total += probabilities[k, i]
-        share = 1 / total
-        for k in range(units):
-            probabilities[k, i] *= share
-        losses[i] = math.log(total) + (top - (fields[labels[i] - hidden, i] if labels[i] >= hidden else 0.0))
-        loss, wrong = loss + losses[i], wrong + (chosen != labels[i])
-    return loss / samples, wrong / samples
-
-
-@summing_kernel
-def _advance(
-    probabilities: np.ndarray,
-    labels: np.ndarray,
-    bias: np.ndarray,
-    memory: np.ndarray,
-    eigenvalues: np.ndarray,
-    rate: float,
-    ridge: float,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Update U in place, and return rate · G/n with the new bias."""
-    units, nodes, samples = memory.shape
-    pushes, new_bias = np.empty((units, samples)), np.empty(units)
-    curvature = mean_curvature(probabilities)
-    pulls, gain = memory, curvature[0, 0]
-    if units > 1:
-        pulls, gain = np.dot(curvature, memory.reshape(units, nodes * samples)).reshape(memory.shape), 1.0
-    for k in range(units):
-        label, total = k + (units == 1), 0.0
-        for i in range(samples):
-            pushes[k, i] = rate / samples * (probabilities[k, i] - (labels[i] == label))
-            total += pushes[k, i]
-        new_bias[k] = bias[k] - total
-        for j in range(nodes):
-            keep, damping = 1 - rate * ridge, rate * eigenvalues[j] * gain
-            for i in range(samples):
-                memory[k, j, i] = keep * memory[k, j, i] - damping * pulls[k, j, i] + samples * pushes[k, i]
-    return pushes, new_bias
-
-
-@summing_kernel
-def mean_curvature(probabilities: np.ndarray) -> np.ndarray:
-    """Return A, the mean over rows of diag(p) − p pᵀ."""
-    units, samples = probabilities.shape
-    curvature = np.dot(probabilities, probabilities.T)
-    for k in range(units):
-        for i in range(samples):
-            curvature[k, k] -= probabilities[k, i]
-        for other in range(units):
-            curvature[k, other] /= -samples
-    return curvature
-
-
-def _interruptibly(function: Callable[[np.ndarray], Nodes], inputs: np.ndarray) -> Nodes:
-    """Wait for a long LAPACK call in another thread, so that Ctrl-C gets through."""
-    outcome: Future[Nodes] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(function(inputs))
-        except Exception as error:
-            outcome.set_exception(error)
-
-    Thread(target=work, daemon=True).start()
-    return outcome.result()
