@@ -4,7 +4,8 @@ The error of the true class is its probability − 1, which rounds to 0 long bef
 density ignores the size of a gradient, so such a probe would count in full with the wrong allocation.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -14,6 +15,8 @@ from torch.overrides import TorchFunctionMode
 
 # exp(−50) leaves 16 decades of single precision for back-propagation.
 _WIDEST_MARGIN = 50.0
+Call = Callable[[Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
+Watch = Callable[[Call, Callable[..., Any], tuple[Any, ...], dict[str, Any]], Any]
 _LOG_SOFTMAX = (functional.log_softmax, torch.log_softmax, Tensor.log_softmax)
 
 
@@ -25,14 +28,26 @@ class ExactErrors(TorchFunctionMode):
         self.inside_models = True
         """Whether to rewrite `log_softmax` too, which a checkpointed block would recompute without us."""
         self._probes = self._terms = self._most_terms = 0
+        self._watch: Watch | None = None
 
-    def on(self, probes: int) -> "ExactErrors":
-        """Prepare for a pass over so many probes."""
-        self._probes, self._terms = probes, 0
-        return self
+    @contextmanager
+    def on(self, probes: int, watch: Watch | None = None) -> Iterator[None]:
+        """Act on a pass over so many probes. `watch` gets each call as it was written, and the means to make it.
+
+        A mode of its own would do the same, but each mode's calls would then go through the other.
+        """
+        self._probes, self._terms, self._watch = probes, 0, watch
+        try:
+            with self:
+                yield
+        finally:
+            self._watch = None
 
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs = kwargs or {}
+        call = func, args, kwargs or {}
+        return self._watch(self._call, *call) if self._watch else self._call(*call)
+
+    def _call(self, func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         if not args or not isinstance(args[0], Tensor):
             return func(*args, **kwargs)
         if func is functional.cross_entropy:

@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
-from torch.overrides import TorchFunctionMode
 
 from .batches import leaves
+from .confident import Call
 from .separation import Separation
 from .subject import Subject
 
@@ -33,38 +33,36 @@ def linear_pass(subject: Subject, parameters: Mapping[str, Tensor], rows: np.nda
     """Run the probes through the model and back, without forming a gradient of any parameter."""
     inputs, labels = subject.batch(rows)
     separation = Separation(leaves((inputs, labels)), len(rows))
-    mode = _LinearCalls(parameters, len(rows), separation)
-    loss = subject.total_loss(inputs, labels, len(rows), watch=mode)
+    watch = _LinearCalls(parameters, len(rows), separation)
+    loss = subject.total_loss(inputs, labels, len(rows), watch=watch)
     reached = _leaves(loss)
     # A hook on a parameter may change its gradient.
     others = {name for name, parameter in parameters.items() if parameter in reached or parameter._backward_hooks}
     uses: dict[str, list[tuple[Tensor, Tensor]]] = {}
-    if mode.calls and loss.requires_grad:
-        errors = torch.autograd.grad(loss, [output for _, output in mode.calls], allow_unused=True)
-        for (seen, _), error in zip(mode.calls, errors, strict=True):
+    if watch.calls and loss.requires_grad:
+        errors = torch.autograd.grad(loss, [output for _, output in watch.calls], allow_unused=True)
+        for (seen, _), error in zip(watch.calls, errors, strict=True):
             for name in seen.keys() - others if error is not None else ():
                 uses.setdefault(name, []).append((seen[name], error.reshape(*seen[name].shape[:2], -1)))
     factors = {name: _join_positions(pairs) for name, pairs in uses.items()}
-    return LinearPass(factors, others, mode.read_values, separation.proves(loss))
+    return LinearPass(factors, others, watch.read_values, separation.proves(loss))
 
 
-class _LinearCalls(TorchFunctionMode):
+class _LinearCalls:
     """Keeps the input and output of each linear map of the chosen parameters.
 
     Those calls get detached parameters, so autograd reaches a parameter only if it has some other use too.
     """
 
     def __init__(self, parameters: Mapping[str, Tensor], rows: int, separation: Separation) -> None:
-        super().__init__()
         self._names = {id(parameter): name for name, parameter in parameters.items()}
         self._rows, self._separation = rows, separation
         self.calls: list[tuple[dict[str, Tensor], Tensor]] = []
         self.read_values = False
 
-    def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
+    def __call__(self, call: Call, func: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         self.read_values |= func in _READING_VALUES
-        kwargs = kwargs or {}
-        output = (self._linear if func is functional.linear and torch.is_grad_enabled() else func)(*args, **kwargs)
+        output = call(self._linear if func is functional.linear and torch.is_grad_enabled() else func, args, kwargs)
         self._separation.note(func, args, kwargs, output)
         return output
 

@@ -2,18 +2,16 @@
 
 import inspect
 from collections.abc import Callable, Collection, Mapping
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
 import torch
 from torch import nn
 from torch.nn.modules.batchnorm import _BatchNorm
-from torch.overrides import TorchFunctionMode
 
 from ..arguments import check_names
 from . import batches
-from .confident import ExactErrors
+from .confident import ExactErrors, Watch
 
 
 class Subject:
@@ -83,14 +81,14 @@ class Subject:
         labels: Any,
         count: int,
         model: Callable[..., Any] | None = None,
-        watch: TorchFunctionMode | None = None,
+        watch: Watch | None = None,
     ) -> torch.Tensor:
         """Return the summed loss of a batch of `count` probes.
 
         `model` may stand in for the model, and `watch` sees the calls as they were written.
         """
         call = self.model if model is None else model
-        with self.errors.on(count), watch or nullcontext():
+        with self.errors.on(count, watch):
             if not self._spread:
                 outputs = call(inputs)
             else:
