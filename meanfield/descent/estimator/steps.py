@@ -24,7 +24,9 @@ class State(NamedTuple):
     ridge: float
     bias: np.ndarray
     memory: np.ndarray
-    """U, indexed [node, class, row]."""
+    """U, indexed [node, class, row], in the precision of the inputs."""
+    pulls: np.ndarray
+    """Room for A U of one node."""
     offsets: np.ndarray
     """H − XW: the bias and the correction."""
     fields: np.ndarray
@@ -74,7 +76,7 @@ def take_step(weights: np.ndarray, state: State, best: Best, step: int) -> tuple
                 best.weights[k, j] = weights[k, j]
             for i in range(samples):
                 best.fields[k, i] = fields[k, i]
-    curvature, share = mean_curvature(pushes), state.rate / samples
+    curvature, pulls, share = mean_curvature(pushes).astype(memory.dtype), state.pulls, state.rate / samples
     for k in range(units):
         total = 0.0
         for i in range(samples):
@@ -86,10 +88,10 @@ def take_step(weights: np.ndarray, state: State, best: Best, step: int) -> tuple
     keep = 1 - state.rate * state.ridge
     for j in range(len(memory)):
         damping, weight = state.rate * state.eigenvalues[j], state.node_weights[j]
-        _product(curvature, memory[j], fields)
+        _product(curvature, memory[j], pulls)
         for k in range(units):
             for i in range(samples):
-                memory[j, k, i] = u = keep * memory[j, k, i] - damping * fields[k, i] - samples * pushes[k, i]
+                memory[j, k, i] = u = keep * memory[j, k, i] - damping * pulls[k, i] - samples * pushes[k, i]
                 offsets[k, i] += weight * u
     return loss, error
 
