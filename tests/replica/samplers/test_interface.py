@@ -39,7 +39,7 @@ DEEP = MLP("tanh2", [0.5, 0.5], 0.1, "four_point")
         (RELU, {"method": "nuts"}, "method must be one of"),
         (RELU, {"method": "kernel", "start": "teacher"}, "start='teacher' needs"),
         (RELU, {"method": "adam", "start": "teacher", "student_width": 2}, "student_width=1"),
-        (RELU, {"method": "adam", "batch": 2.5}, "batch must be"),
+        (RELU, {"method": "adam", "batch": 2.5}, "batch as a float is a share"),
         (RELU, {"method": "adam", "keep": "mgf"}, "keep='mgf' needs"),
         (RELU, {"keep": ["all"]}, "each name in keep"),
         (RELU, {"rate": 0.1}, "rate needs method='adam'"),
@@ -165,7 +165,7 @@ def test_the_simulator_loads_neither_the_theory_nor_torch():
     folder = Path(mf.__file__).parent.parent
     loaded = subprocess.run([sys.executable, "-c", code], cwd=folder, capture_output=True, text=True, check=True)
     replica = {name.split(".")[2] for name in loaded.stdout.split() if name.startswith("meanfield.replica.")}
-    assert replica == {"model", "samplers"} and "torch" not in loaded.stdout.split()
+    assert replica == {"model", "results", "samplers"} and "torch" not in loaded.stdout.split()
 
 
 def test_comparison_shows_what_has_not_equilibrated():
