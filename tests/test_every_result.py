@@ -90,11 +90,7 @@ def test_result_prints_plots_and_survives_saving(kind, monkeypatch):
 
 @pytest.mark.parametrize(
     "kind",
-    [
-        kind
-        for kind in RESULTS
-        if kind not in ("order parameters", "solution", "density", "association", "two components", "task", "history")
-    ],
+    [kind for kind in RESULTS if kind not in ("order parameters", "solution", "density", "association")],
 )
 def test_curves_take_a_label_and_a_color(kind):
     ax = RESULTS[kind]().plot(label="mine", c="purple")

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -43,11 +43,14 @@ class TwoComponent(Result):
     best_time: float
     """The first time at which the validation loss is least; inf if it keeps falling."""
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the losses, their gap and the density, and return the axes."""
         ax = plots.axes_or_new(ax)
-        for name in ("test_loss", "train_loss", "gap", "density"):
-            plots.draw_line(ax, self.times, getattr(self, name), label=plots.label_of(name))
+        looks = {name: plots.predicted(name, style) for name in ("test_loss", "train_loss")}
+        looks["gap"] = plots.styled_part(style, "gap", color="C2", linestyle="-.")
+        looks["density"] = plots.styled_part(style, "density", color="C3", linestyle=":")
+        for name, look in looks.items():
+            plots.draw_line(ax, self.times, getattr(self, name), **look)
         ax.set(xlabel="time", xscale="log" if ax.dataLim.x1 > 0 else "linear")
         ax.legend(frameon=False)
         return ax

@@ -40,7 +40,7 @@ class Association(Result):
     """In how many runs each statistic that exists is above 0."""
     undefined: dict[str, str]
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the correlations as bars, with a dot for each run, and return the axes."""
         ax = plots.axes_or_new(ax)
         for place, name in enumerate(STATISTICS):
@@ -48,7 +48,7 @@ class Association(Result):
                 ax.text(place, 0.05, "undefined", horizontalalignment="center")
             else:
                 runs = getattr(self.runs, name)
-                ax.bar(place, getattr(self, name), color="C0")
+                ax.bar(place, getattr(self, name), **plots.styled(style, color="C0"))
                 ax.plot(np.full(len(runs), place), runs, "k.")
         ax.axhline(0, color="k", linewidth=0.8)
         ax.set_xticks(range(len(STATISTICS)), STATISTICS)

@@ -52,10 +52,10 @@ class Density(Readouts):
         numbers.update(dropped=readout.dropped, probes=len(classes) - readout.dropped)
         return cls(model={"coordinates": coordinates, "classes": int(classes.max()) + 1}, **numbers)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the density and its two parts as bars, and return the axes."""
         ax = plots.axes_or_new(ax)
-        ax.bar(["total", "within classes", "between classes"], [self.total, self.within, self.between])
+        ax.bar(["total", "within classes", "between classes"], [self.total, self.within, self.between], **style)
         ax.set(ylabel="update-pressure density")
         return ax
 
@@ -85,10 +85,11 @@ class LayerReadouts(Readouts):
             return (*outer, "times", "layers"), array if self.layers.ndim else array[..., None]
         return super()._variable(name, array, *outer)
 
-    def _draw_layers(self, ax: "Axes") -> None:
+    def _draw_layers(self, ax: "Axes", style: plots.Style) -> None:
         layers = np.atleast_1d(self.layers)
         for layer, total in zip(layers, self.total.reshape(-1, len(layers)).T, strict=True):
-            ax.plot(self.times, total, marker="o" if len(total) == 1 else "", label=layer.lstrip("_") or "model")
+            look = plots.styled_part(style, layer.lstrip("_") or "model", marker="o" if len(total) == 1 else "")
+            ax.plot(self.times, total, **look)
         ax.set(xlabel="time", ylabel="update-pressure density")
         if len(layers) > 1 and (self.total > 0).any():
             ax.set_yscale("log", nonpositive="mask")
@@ -106,10 +107,10 @@ class History(LayerReadouts):
         }
         return replace(self, layers=np.array(layer), **fields)
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the total density of each layer, and return the axes."""
         ax = plots.axes_or_new(ax)
-        self._draw_layers(ax)
+        self._draw_layers(ax, style)
         if self.layers.size <= 10:  # beyond that the colors repeat
             ax.legend(frameon=False)
         return ax
@@ -147,10 +148,10 @@ class SimulatedTask(LayerReadouts, Simulated):
     train_masking_stderr: np.ndarray
     test_masking_stderr: np.ndarray
 
-    def plot(self, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, ax: "Axes | None" = None, **style: Any) -> "Axes":
         """Draw the density, and the gap on a second scale; return the axes of the density."""
         ax = plots.axes_or_new(ax)
-        self._draw_layers(ax)
+        self._draw_layers(ax, style)
         right = ax.twinx()
         gap = right.plot(self.times, self.gap, "k--", label="gap")
         right.set(

@@ -42,8 +42,8 @@ def test_a_continuum_is_the_limit_of_many_amplitudes(activation, width, noise, w
 
 
 def test_two_noiseless_layers_of_signs_are_recovered():
-    net = MLP("erf", [0.27, 0.44], 0, weights="rademacher")
-    assert solve(net, [1, 1.4, 3]).test_error.tolist() == [0, 0, 0]
+    for *widths, alpha in np.random.default_rng(0).uniform([0.2, 0.2, 1], [0.6, 0.6, 3], (25, 3)):
+        assert solve(MLP("erf", widths, 0, weights="rademacher"), alpha).test_error == 0
 
 
 @pytest.mark.parametrize("readouts", ["uniform", "gaussian"])

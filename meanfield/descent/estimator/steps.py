@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...numerics.jit import inlined, summing_kernel
+from ...numerics.elementary import vector_exp
+from ...numerics.jit import inlined, kernel, summing_kernel
 
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(12, -1, -1))
 _FEW_UNITS = 4  # up to here, BLAS takes longer to pack a product than to do it
 _FACTORS_PER_LOG = 64  # of at most 1000 classes each, so the product stays in range
 
@@ -144,20 +144,11 @@ def mean_curvature(probabilities: np.ndarray) -> np.ndarray:
     return curvature
 
 
-@summing_kernel
+@kernel
 def _exponentiate(values: np.ndarray) -> None:
-    """Replace x ≤ 0 by exp(x), in loops that vectorize, unlike calls of the library's. It stops falling at 1e-100."""
-    bits = np.empty(len(values), np.int64)
+    """Replace x ≤ 0 by exp(x). It stops falling at 1e-100, as products of subnormal numbers are slow."""
     for i in range(len(values)):
-        x = -230.0 if values[i] < -230 else values[i]
-        halvings = np.floor(x * (1 / math.log(2)) + 0.5)
-        rest, c = x - halvings * math.log(2), _TAYLOR
-        high = ((((c[0] * rest + c[1]) * rest + c[2]) * rest + c[3]) * rest + c[4]) * rest + c[5]
-        low = (((((c[6] * rest + c[7]) * rest + c[8]) * rest + c[9]) * rest + c[10]) * rest + c[11]) * rest + c[12]
-        values[i], bits[i] = low + high * rest**7, np.int64(np.int32(halvings) + 1023) << 52
-    powers = bits.view(np.float64)
-    for i in range(len(values)):
-        values[i] *= powers[i]
+        values[i] = vector_exp(-230.0 if values[i] < -230 else values[i])
 
 
 @summing_kernel

@@ -7,11 +7,12 @@ import math
 
 import numpy as np
 
+from ...numerics.elementary import vector_exp
 from ...numerics.jit import kernel
 from ...numerics.quadrature import NODES, POINTS, SMOOTH, WARY, add_if_resolved, smooth_step
 from .features import ROOT, STEEPNESS, merged
 from .groups import FARTHEST, REACH, SUM_ROWS, TOLERANCE, TOTAL, Group
-from .instructions import LANES, vector_exp
+from .instructions import LANES
 from .tape import STATUS
 
 # Rows of an array of sums, after the total.

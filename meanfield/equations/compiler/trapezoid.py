@@ -9,10 +9,11 @@ import math
 
 import numpy as np
 
+from ...numerics.elementary import vector_exp
 from ...numerics.jit import kernel, summing_kernel
 from .features import ROOT, STEEPNESS
 from .groups import REACH, SUM_ROWS, TOLERANCE, TOTAL, Group
-from .instructions import LANES, vector_exp
+from .instructions import LANES
 
 UNSUITED = -1
 # Rows of an array of sums, after the total.

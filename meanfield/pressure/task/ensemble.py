@@ -1,13 +1,12 @@
 """Training runs on the constructed task, with the readout beside the gap."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from ...files import PathLike
-from ...parallel import Arrays, Seed, run_ensemble, split_runs
-from ...results.base import Runs, mean_and_stderr
+from ...parallel import Arrays, Seed, run_ensemble, split_runs, stack_runs
+from ...results.base import Runs, averaged
 from ...validation import check_count, check_flag, check_size
 from ..arguments import check_names, check_share
 from ..readout.factored import factored_readout
@@ -95,9 +94,6 @@ def simulate(
         measured.update({name: measured[name][..., 0] for name in Readout._fields})
     measured["gap"] = measured["test_error"] - measured["train_error"]
     measured["final_gap"] = measured["gap"][:, -1]
-    fields: dict[str, Any] = {}
-    for name, array in measured.items():
-        fields[name], fields[f"{name}_stderr"] = mean_and_stderr(array)
     return SimulatedTask(
         model=task._asdict(),
         times=np.arange(points) / READOUTS_PER_EPOCH,
@@ -105,13 +101,12 @@ def simulate(
         lag=READOUTS_PER_EPOCH,
         seed=seed,
         runs=Runs(measured),
-        **fields,
+        **averaged(measured),
     )
 
 
 def _measure_piece(task: Task, layers: tuple[str, ...], streams: Sequence[np.random.Generator]) -> Arrays:
-    records = [_train(task, layers, stream) for stream in streams]
-    return {name: np.stack([record[name] for record in records]) for name in records[0]}
+    return stack_runs([_train(task, layers, stream) for stream in streams])
 
 
 def _train(task: Task, layers: tuple[str, ...], rng: np.random.Generator) -> Arrays:

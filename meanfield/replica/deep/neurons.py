@@ -125,20 +125,30 @@ def _probe_first(fields: FirstFields, w: float, _: float) -> Probe:
     )
 
 
+@kernel
+def _free_entropy_gain(prior: Prior, h: float, more: float) -> float:
+    """Return how much ½ h Q − cost rises with a field. A strong one has its ½ h taken apart, lest that cancel."""
+    gain = 0.5 * more if h > 1 else 0.0
+    for field, sign in ((h, -1.0), (h + more, 1.0)):
+        overlap, deficit, _ = _respond(prior, field)
+        gain += sign * (0.5 * field * (-deficit if h > 1 else overlap) - cost_at(prior, math.log1p(field)))
+    return gain
+
+
 @areas.register(FirstFields)
 @kernel
 def _areas_first(fields: FirstFields, low: float, high: float) -> tuple[float, float]:
     pair, rows, prior = fields.pair, fields.rows, fields.pair.first.prior
     before, after = unit_at(pair.first, math.expm1(low), low), unit_at(pair.first, math.expm1(high), high)
     cost = cost_at(prior, high) - cost_at(prior, low)
-    for unit, sign in ((before, 1.0), (after, -1.0)):
-        g = _covariance(pair.first, unit.overlap, unit.deficit, unit.loss)
-        for j in range(rows.shape[1]):
-            h = rows[BETA, j] * g + rows[FEEDBACK, j] * unit.overlap
-            free_entropy = 0.5 * h * _respond(prior, h)[0] - cost_at(prior, math.log1p(h))
-            cost += sign * pair.second_width * rows[ROW_MASS, j] * free_entropy
+    g, rise = _covariance(pair.first, before.overlap, before.deficit, before.loss), explained(pair.first, before, after)
+    learned = before.deficit - after.deficit if before.overlap > 0.5 else after.overlap - before.overlap
+    for j in range(rows.shape[1]):
+        beta, r = rows[BETA, j], rows[FEEDBACK, j]
+        gained = _free_entropy_gain(prior, beta * g + r * before.overlap, beta * rise + r * learned)
+        cost -= pair.second_width * rows[ROW_MASS, j] * gained
     drive = fields.drive * max(pair.second_linear, 1e-18)
-    return cost, 0.5 * drive * explained(pair.first, before, after) + 0.25e-100 * (after.overlap**2 - before.overlap**2)
+    return cost, 0.5 * drive * rise + 0.25e-100 * (after.overlap**2 - before.overlap**2)
 
 
 @kernel
