@@ -23,6 +23,7 @@ INTEGRANDS = {
     "step": (sympy.tanh(u) ** 2, lambda u, v: np.tanh(u) ** 2),
     "peak": (sympy.sech(u) ** 4, lambda u, v: sech(u) ** 4),
     "corner": (sympy.log(2 * sympy.cosh(u)), lambda u, v: np.logaddexp(u, -u)),
+    "logistic loss": (sympy.log(1 + sympy.exp(u)), lambda u, v: np.logaddexp(0, u)),
     "tail": (sympy.erfc(u), lambda u, v: erfc(u)),
     "shifted step": (1 / (1 + 1000 * sympy.exp(u)), lambda u, v: expit(-u - np.log(1000))),
     "power of a tail": ((sympy.erfc(u) / 2) ** 30, lambda u, v: (erfc(u) / 2) ** 30),
@@ -57,3 +58,14 @@ def test_steep_means_keep_their_digits(name, slope, place, other_slope, offset, 
     expected, size = reference(INTEGRANDS[name][1], *values)
     rounding = 1e-15 * max(slope, other_slope) * (1 + abs(place))  # of the arguments
     assert abs(PROGRAMS[name].checked(values)[0] - expected) <= (3e-14 + rounding) * size
+
+
+def test_a_small_logistic_loss_has_its_derivatives():
+    m, loss = sympy.symbols("m loss")
+    mean = mf.gaussian_mean(sympy.log(1 + sympy.exp(3 * z - m)), z)
+    found = mf.Equations({loss: mean, m: a}).solve({loss: 0.1, m: 20}, a=20)
+    slope, size = reference(lambda u, v: expit(u), 3, 20 / 3, 1, 0)
+    assert found[loss] == pytest.approx(
+        reference(lambda u, v: np.logaddexp(0, u), 3, 20 / 3, 1, 0)[0], rel=1e-12, abs=0
+    )
+    assert abs(found.jacobian[0, 1] + slope) < 1e-12 * size

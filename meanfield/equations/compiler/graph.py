@@ -198,6 +198,7 @@ class Graph:
             op.TANH: lambda: apply(op.SECH_SQUARED, x),
             op.SECH_SQUARED: lambda: multiply(-2, apply(op.TANH, x), node),
             op.LOG_COSH: lambda: apply(op.TANH, x),
+            op.SOFTPLUS: lambda: apply(op.EXP, multiply(-1, apply(op.SOFTPLUS, multiply(-1, x)))),
             op.SINH: lambda: apply(op.EXP, apply(op.LOG_COSH, x)),
             op.ERF: lambda: multiply(2 / math.sqrt(math.pi), bell),
             op.ERFC: lambda: multiply(-2 / math.sqrt(math.pi), bell),

@@ -13,9 +13,9 @@ from ...numerics.jit import kernel
 LANES = 128
 (
     LOAD, ADD, SUBTRACT, MULTIPLY, DIVIDE, POWER, MAXIMUM, SELECT, AT_LEAST_ZERO, ABOVE_ZERO, COPY,
-    SQRT, EXP, LOG, TANH, SECH_SQUARED, LOG_COSH, SINH, ERF, ERFC, LOG_ERFC, LOG_ERFC_SLOPE,
+    SQRT, EXP, LOG, TANH, SECH_SQUARED, LOG_COSH, SOFTPLUS, SINH, ERF, ERFC, LOG_ERFC, LOG_ERFC_SLOPE,
     SIN, COS, ASIN, ATAN, ASINH, ATANH, MEAN, AT_ROOTS,
-) = range(30)  # fmt: skip
+) = range(31)  # fmt: skip
 
 # What a watched expression of a Gaussian variable marks where it vanishes.
 KINK, STEEP, TURNING, SINGULAR = range(4)
@@ -36,6 +36,8 @@ def _library_function(operation: int, x: float, y: float) -> float:
         return math.log(x)
     if operation == LOG_COSH:
         return abs(x) - math.log(2) if abs(x) > 20 else math.log1p(2 * math.sinh(0.5 * x) ** 2)
+    if operation == SOFTPLUS:
+        return math.log1p(math.exp(-abs(x))) + (x if x > 0 else 0.0)
     if operation == LOG_ERFC:
         if x > 12:
             return math.log(_scaled_erfc(x) / (math.sqrt(math.pi) * x)) - x * x

@@ -18,7 +18,7 @@ STATUS = 0
 """The register whose first lane is set if a mean could not be resolved."""
 # Bits of a group's shape.
 CURVED, ROUGH, UNBOUNDED, CENTERED = 1, 2, 4, 8
-_ENTIRE = (op.ADD, op.SUBTRACT, op.MULTIPLY, op.MAXIMUM, op.COPY, op.EXP, op.MEAN)
+_ENTIRE = (op.ADD, op.SUBTRACT, op.MULTIPLY, op.MAXIMUM, op.COPY, op.EXP)
 _CENTERED = (op.TANH, op.SECH_SQUARED, op.LOG_COSH, op.ERF, op.ERFC, op.LOG_ERFC, op.LOG_ERFC_SLOPE)
 
 
@@ -110,8 +110,9 @@ class _Block:
         y = self.graph.variable(self.level)
 
         def may_cancel(node: Node) -> bool:
-            # Taking a frozen scale off an exponent loses nothing.
-            is_sum = node.operation in (op.ADD, op.SUBTRACT) and node.children[1].operation != op.COPY
+            if node.operation == op.SUBTRACT and node.children[1].operation == op.COPY:
+                return False  # taking a frozen scale off an exponent loses nothing
+            is_sum = node.operation in (op.ADD, op.SUBTRACT)
             return is_sum and self.graph.degree(node, y) == math.inf and not _is_positive(node)
 
         factors = [integrand]
@@ -120,7 +121,8 @@ class _Block:
                 return 1, self.registers[factor], self.registers[factor.children[0]]
             if factor.level == self.level and factor.operation in (op.MULTIPLY, op.DIVIDE):
                 factors += dict.fromkeys(factor.children if factor.operation == op.MULTIPLY else factor.children[:1])
-        return int(any(map(may_cancel, integrand.walk(y.depends)))), 0, 0
+        # The logarithm of a number near 1 is such noise too.
+        return int(any(may_cancel(node) or node.operation == op.LOG for node in integrand.walk(y.depends))), 0, 0
 
 
 def _is_centered(integrand: Node, y: Node) -> bool:
@@ -128,6 +130,7 @@ def _is_centered(integrand: Node, y: Node) -> bool:
     return all(
         node is y
         or node.operation in (*_ENTIRE, *_CENTERED)
+        or (node.operation == op.MEAN and len(Graph.watches(node)) == 1)  # two inner ones may meet anywhere
         or (node.operation == op.DIVIDE and not node.children[1].depends & y.depends)
         for node in integrand.walk(y.depends)
     )

@@ -90,8 +90,7 @@ class Translator:
         if e.is_Pow:
             return self._power(self.node(e.base), e.exp)
         if e.func == sympy.log:
-            mantissa, exponent = self.scaled(e.args[0])
-            return graph.add(graph.apply(op.LOG, self._singular(mantissa)), exponent)
+            return self._log(e.args[0])
         if e.func in _FUNCTIONS:
             return graph.apply(_FUNCTIONS[e.func], self._watch(op.STEEP, self.node(e.args[0])))
         if e.func in _REWRITTEN:
@@ -101,6 +100,13 @@ class Translator:
         if isinstance(e, sympy.Derivative) and all(by in self.symbols for by in e.variables):
             return reduce(lambda node, by: graph.derivative(node, self.symbols[by]), e.variables, self.node(e.expr))
         return self._switch(e)
+
+    def _log(self, argument: Any) -> Node:
+        graph, (constant, rest) = self.graph, argument.as_coeff_Add()
+        if (constant - 1).is_zero and all(_is_plain_exponential(term) for term in sympy.Add.make_args(rest)):
+            return graph.apply(op.SOFTPLUS, self._log(rest))  # which keeps its digits where it is small
+        mantissa, exponent = self.scaled(argument)
+        return graph.add(graph.apply(op.LOG, self._singular(mantissa)), exponent)
 
     def _outer_first(self, parts: Sequence[sympy.Expr]) -> list[Node]:
         """Order terms so that those which a mean does not vary are combined once."""
@@ -238,6 +244,12 @@ def _is_exponential(e: Any) -> bool:
     if e.is_Add or e.is_Mul:
         return any(map(_is_exponential, e.args)) or (e.is_Add and _as_erfc(e) is not None)
     return e.func in _EXPONENTIAL
+
+
+def _is_plain_exponential(e: Any) -> bool:
+    return all(
+        factor.func == sympy.exp or (factor.is_number and factor.is_positive) for factor in sympy.Mul.make_args(e)
+    )
 
 
 def _needs_scaling(e: Any) -> bool:
