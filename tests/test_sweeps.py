@@ -9,6 +9,7 @@ import sys
 import threading
 import time
 import types
+from collections import namedtuple
 from pathlib import Path
 
 import joblib
@@ -57,6 +58,14 @@ def test_transitions_become_columns():
     assert set(table) == {"alpha", "kind"} and table.alpha.dims == table.kind.dims
     assert table.kind.values.tolist() == [["", ""], ["spinodal", ""], ["spinodal", "first_order"]]
     assert table.alpha[2].values.tolist() == [one.alpha for one in found(5)]
+
+
+def test_a_variable_that_is_always_empty_outlives_a_failed_cell():
+    table = mf.sweep(lambda x: {"a": 1 / x, "e": np.array([])}, x=[0, 1], errors="record")
+    assert table.e.shape == (2, 0)
+    row = namedtuple("Row", "alpha kind")(1.0, "spinodal")
+    nested = mf.sweep(lambda n: {"found": [row] * n}, n=[0, 1])
+    assert set(nested) == {"found_alpha", "found_kind"}
 
 
 def test_results_keep_their_axes():

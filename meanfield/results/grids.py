@@ -128,9 +128,8 @@ def stack(cells: Sequence[Variables | None], coordinates: Variables) -> Variable
             found.setdefault(name, {})[place] = array
             for dim, size in zip(dims, array.shape, strict=True):
                 sizes[dim] = max(sizes.get(dim, 0), size)
-    for name, arrays in list(found.items()):  # an empty list may stand for a table without rows
-        if len(found) > 1 and arrays and not any(map(np.size, arrays.values())) and len(arrays) < len(cells):
-            del found[name], dims_of[name]
+    for name in [name for name in dims_of if _stands_for_table(name, found[name].values(), dims_of)]:
+        del found[name], dims_of[name]
     for name, arrays in blank.items():
         if name not in dims_of:
             found[name], dims_of[name] = arrays, ()
@@ -148,6 +147,14 @@ def stack(cells: Sequence[Variables | None], coordinates: Variables) -> Variable
             dims = tuple(f"{dim}_index" if dim in own and dim not in shared else dim for dim in dims_of[name])
             variables[name] = (outer + dims, _padded(arrays, len(cells), inner).reshape(shape + inner))
     return variables
+
+
+def _stands_for_table(name: str, arrays: Iterable[np.ndarray], dims_of: Mapping[str, tuple[str, ...]]) -> bool:
+    """Return whether a variable holds only empty lists, where other cells have a table."""
+    if any(map(np.size, arrays)):
+        return False
+    rows = {(f"{name}_value_dim_0",), *([dims_of[name]] if dims_of[name] == ("value_dim_0",) else [])}
+    return any(dims in rows for other, dims in dims_of.items() if other != name)
 
 
 def _padded(arrays: dict[int, np.ndarray], count: int, shape: tuple[int, ...]) -> np.ndarray:

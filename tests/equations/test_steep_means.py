@@ -69,3 +69,10 @@ def test_a_small_logistic_loss_has_its_derivatives():
         reference(lambda u, v: np.logaddexp(0, u), 3, 20 / 3, 1, 0)[0], rel=1e-12, abs=0
     )
     assert abs(found.jacobian[0, 1] + slope) < 1e-12 * size
+
+
+@pytest.mark.parametrize(("slope", "place"), [(1, 0.5), (10, -2), (50, 3)])
+def test_one_minus_a_gaussian_tail_keeps_its_logarithm(slope, place):
+    program = Program.of([mf.gaussian_mean(sympy.log(1 - sympy.erfc(u) / 2), z)], PARAMETERS)
+    expected = reference(lambda u, v: log_ndtr(np.sqrt(2) * u), slope, place, 1, 0)[0]
+    assert program.checked([slope, place, 1, 0])[0] == pytest.approx(expected, rel=1e-12)

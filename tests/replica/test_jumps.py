@@ -60,3 +60,10 @@ def test_a_first_layer_that_jumps_all_at_once_has_its_transitions():
     for alpha in found:
         before, after = solve(net, alpha * np.array([1 - 1e-6, 1 + 1e-6])).test_error
         assert after < 0.9 * before
+
+
+def test_extrapolation_that_leaves_the_domain_is_taken_back():
+    first = mf.Activation(lambda z: np.polynomial.hermite_e.hermeval(z, [0, 0, 0, 0, 0, 0.0021, 0, 0.0141]))
+    net = MLP([first.normalized(), mf.Activation("tanh2").normalized()], (0.1, 10), 0.11, "gaussian", "rademacher")
+    by_plain_iteration = [0.04470758, 0.03290694]
+    np.testing.assert_allclose(solve(net, [1, 1.2]).test_error, by_plain_iteration, atol=1e-8, rtol=0)

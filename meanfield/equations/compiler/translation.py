@@ -261,14 +261,16 @@ def _needs_scaling(e: Any) -> bool:
 
 
 def _as_erfc(e: sympy.Add) -> sympy.Expr | None:
-    """Return c (1 ± erf x) as c erfc(∓x), which keeps its tail."""
+    """Return c (1 ± erf x) as c erfc(∓x), and c (2 − erfc x) as c erfc(−x), which keep their tails."""
     constant, rest = e.as_coeff_Add()
     factor, function = rest.as_coeff_Mul()
-    if function.func != sympy.erf or abs(float(factor)) != abs(float(constant)):
+    if function.func == sympy.erf and abs(float(factor)) == abs(float(constant)):
+        scale, direction = constant, -sympy.sign(factor / constant)
+    elif function.func == sympy.erfc and -2 * float(factor) == float(constant):
+        scale, direction = -factor, -1
+    else:
         return None
-    return sympy.Mul(
-        constant, sympy.erfc(-sympy.sign(factor / constant) * function.args[0], evaluate=False), evaluate=False
-    )
+    return sympy.Mul(scale, sympy.erfc(direction * function.args[0], evaluate=False), evaluate=False)
 
 
 def _with_variance(integrand: sympy.Expr, z: sympy.Symbol) -> tuple[sympy.Expr, sympy.Expr]:

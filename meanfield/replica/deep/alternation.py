@@ -44,6 +44,8 @@ def alternate(
     neurons, first_error, first_cost = _first_layer(pair, ALL_KNOWN if first_known else ALL_IDLE)
     error = first_error + (0.0 if second_known else pair.second.nonlinear_variance)
     before, last_change, last_ratio = np.full(4, np.inf), np.inf, np.inf
+    plain: tuple[np.ndarray, float, float] | None = None
+    origin, reach, geometric_below = before, np.inf, 1e-2
     for _ in range(MOST_ROUNDS):
         drive, used_error = alpha * gain(channel, error)[0] / pair.first_width, error
         felt = RowFields(pair, drive, neurons)
@@ -52,8 +54,13 @@ def alternate(
         error = first_error + row_error
         now = np.array([math.log(error + channel.noise), neurons[OVERLAP] @ neurons[MASS], *overlaps @ rows[ROW_MASS]])
         change = float(np.abs(now - before).max())
+        if plain is not None and not np.abs(now - origin).max() < reach:  # negative masses have misled the rows
+            (neurons, first_error, error), plain = plain, None
+            geometric_below = reach / 1e3
+            continue
         if math.isnan(change):
             break
+        plain = None
         ratio = change / last_change if last_change < np.inf else np.inf
         if change < 1e-13 or change < 1e-11 * (1 - ratio):
             reached.append((now, (error, first_cost + rows_cost(felt, table), drive, rows)))
@@ -65,9 +72,10 @@ def alternate(
         older, older_error = neurons, error
         neurons, first_error, first_cost = _first_layer(pair, nodes)
         error = first_error + row_error
-        if change < 1e-2 and ratio < 0.9 and abs(ratio - last_ratio) < 0.02 * ratio:
+        if change < geometric_below and ratio < 0.9 and abs(ratio - last_ratio) < 0.02 * ratio:
             # What is left is a geometric series. Its sum is a population with some negative masses.
-            rest = ratio / (1 - ratio)
+            rest, plain = ratio / (1 - ratio), (neurons, first_error, error)
+            origin, reach = now, 4 * (1 + rest) * change
             earlier, later = older.copy(), neurons.copy()
             earlier[MASS] *= -rest
             later[MASS] *= 1 + rest
