@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 
@@ -20,6 +21,7 @@ from .product import product_curve
 from .quartic import gap_opening
 
 Curve = Callable[[np.ndarray], np.ndarray]
+Signal = tuple[float, np.ndarray, np.ndarray]
 TERMS = 16
 _SLOPE_TOLERANCE = 3e-12
 _FIRST_EDGES = np.array([0, 0.25, 0.5, 1, 1.5, 2.25, 3, 4, 5.5, 7.5, 10, 14, 19, 26, 36, 48, *range(64, 290, 16)])
@@ -43,9 +45,17 @@ def fit_denoiser(width_ratio: float, law: Law, limit: float) -> np.ndarray:
         return _fit(whole, edges, tolerance)
     find_openings = partial(gap_openings, *signal, limit * math.expm1(edges[-1]))
     openings = np.log1p(patiently(3e4 * len(signal[1]) ** 2, find_openings) / limit)
+    if np.isfinite(openings).sum() > _MOST_GRADED and len(openings) > _MOST_TOGETHER:
+        with suppress(ConvergenceError):  # a part can be noisier than the whole, which is only slower
+            return _fit_in_windows(whole, signal, limit, edges, openings, tolerance)
+    return _fit(whole, _graded(edges, openings), tolerance)
+
+
+def _fit_in_windows(
+    whole: Curve, signal: Signal, limit: float, edges: np.ndarray, openings: np.ndarray, tolerance: float
+) -> np.ndarray:
+    """Fit the parts of the spectrum between its gaps one by one."""
     opened = np.flatnonzero(openings < math.inf)
-    if len(opened) <= _MOST_GRADED or len(openings) <= _MOST_TOGETHER:
-        return _fit(whole, _graded(edges, openings), tolerance)
     # A window's integrals change form at x = 1, and are not analytic at x = 0.
     start, unit = openings.min() / 2, math.log1p(1 / limit)
 
@@ -100,9 +110,7 @@ def _symmetrized(values: np.ndarray, probabilities: np.ndarray) -> tuple[np.ndar
     return (values - values[::-1]) / 2, (probabilities + probabilities[::-1]) / 2
 
 
-def _window(
-    signal: tuple[float, np.ndarray, np.ndarray], first: int, stop: int, copies: int, snrs: np.ndarray
-) -> np.ndarray:
+def _window(signal: Signal, first: int, stop: int, copies: int, snrs: np.ndarray) -> np.ndarray:
     return copies * in_blocks(window_curve, snrs, *signal, first, stop)
 
 

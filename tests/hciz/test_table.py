@@ -64,6 +64,12 @@ def test_many_atoms_that_are_symmetric_or_nearly(width, skew):
     assert_table_matches(width, mf.Atoms(values / np.sqrt(weights @ values**2), weights), most_openings=24)
 
 
+def test_many_atoms_with_a_noisy_window():
+    edges = np.linspace(0, 3**0.5, 41)
+    values = np.sqrt(np.diff(edges**3) / 3 / np.diff(edges))
+    assert_table_matches(0.44, mf.Atoms(np.r_[-values, values]), most_openings=80)
+
+
 @pytest.mark.parametrize(("count", "width"), [(10, 0.01), (20, 0.5), (20, 2)])
 def test_rare_atoms(count, width):
     values, weights = np.polynomial.hermite_e.hermegauss(count)
