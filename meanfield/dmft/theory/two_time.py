@@ -134,7 +134,7 @@ def _kernels(problem: Problem, lags: np.ndarray) -> np.ndarray:
         transforms = np.concatenate([steps, steps * laplace.node_positions(solved.contours)[:, None]], axis=1)
         for transform, span in zip(transforms, solved.spans(), strict=True):
             values[:, batch][:, span] = (transform @ weights[span].T).real
-    return values[:, place.reshape(lags.shape)]
+    return np.array([row.take(place.reshape(lags.shape)) for row in values])  # row by row, for Ctrl-C
 
 
 def _mode_means(model: Regression, problem: Problem, solved: Solved, weights: np.ndarray) -> np.ndarray:
