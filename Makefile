@@ -12,6 +12,7 @@ test: .venv/.test
 test-oldest:
 	$(PYTHON) -m venv --clear .venv-oldest
 	sed -nE 's/^ +([a-z-]+)(\[.*\])?>=(.*)/\1==\3/p' setup.cfg > .venv-oldest/floors.txt
+	echo 'pyparsing<3.3' >> .venv-oldest/floors.txt  # later ones warn inside the oldest Matplotlib
 	.venv-oldest/bin/python -m pip install --quiet -c .venv-oldest/floors.txt -e ".[test]"
 	NUMBA_BOUNDSCHECK=1 .venv-oldest/bin/python -m pytest -q -n 2 --dist worksteal
 
