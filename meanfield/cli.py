@@ -30,6 +30,11 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"meanfield: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
+        from .numerics.interruptible import abandoned
+
+        if abandoned():  # a normal exit would wait for it
+            sys.stdout.flush()
+            os._exit(130)
         return 130
     return 0
 

@@ -1,7 +1,12 @@
 """Ctrl-C arrives as a KeyboardInterrupt."""
 
 import ast
+import signal
+import subprocess
+import sys
 from pathlib import Path
+
+import pytest
 
 import meanfield as mf
 
@@ -36,3 +41,42 @@ def test_python_calls_only_kernels_that_return_numbers_or_one_array():
         and ((name := ast.unparse(node.func).rpartition(".")[2]) in public or (path, name) in risky)
     }
     assert not calls
+
+
+INTERRUPTED = """
+import math, signal, sys, threading, time
+from meanfield import cli
+from meanfield.numerics.interruptible import patiently
+
+def work(seconds):
+    time.sleep(0.2)
+    signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+    time.sleep(seconds)
+    print("ended", flush=True)
+
+def long_call(seconds):
+    patiently(math.inf, lambda: work(seconds))
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+"""
+
+
+@pytest.mark.skipif(not hasattr(signal, "pthread_kill"), reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    ("program", "status", "output"),
+    [
+        ("try: long_call(0.5)\nexcept KeyboardInterrupt: sys.exit(7)", 7, "ended\n"),
+        ("long_call(100)", -signal.SIGINT, ""),
+        (
+            "import meanfield as mf; mf.Spectrum.load = lambda *_, **__: long_call(100)\n"
+            "sys.exit(cli.main(['curve', 'any.csv', '--samples', '5']))",
+            130,
+            "",
+        ),
+    ],
+    ids=["caught", "uncaught", "command"],
+)
+def test_only_a_normal_exit_waits_for_an_interrupted_call(program, status, output):
+    """It would unload BLAS under the call."""
+    done = subprocess.run([sys.executable, "-c", INTERRUPTED + program], capture_output=True, text=True, timeout=60)
+    assert (done.returncode, done.stdout) == (status, output), done.stderr
