@@ -8,19 +8,11 @@ import sys
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from functools import partial
-from typing import Any, TypeVar
-
-import numpy as np
+from typing import TypeVar
 
 T = TypeVar("T")
 _QUICK_WORK = 5e9
 _THREAD_NAME = "meanfield: a long call"
-
-
-def decomposed(decompose: Callable[..., T], matrix: np.ndarray, **options: Any) -> T:
-    """Call one of NumPy's decompositions, `patiently`."""
-    return patiently(decomposition_work(matrix.shape), partial(decompose, matrix, **options))
 
 
 def decomposition_work(shape: tuple[int, ...]) -> float:

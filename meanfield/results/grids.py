@@ -153,8 +153,8 @@ def _stands_for_table(name: str, arrays: Iterable[np.ndarray], dims_of: Mapping[
     """Return whether a variable holds only empty lists, where other cells have a table."""
     if any(map(np.size, arrays)):
         return False
-    rows = {(f"{name}_value_dim_0",), *([dims_of[name]] if dims_of[name] == ("value_dim_0",) else [])}
-    return any(dims in rows for other, dims in dims_of.items() if other != name)
+    rows = ("value_dim_0",) if dims_of[name] == ("value_dim_0",) else (f"{name}_value_dim_0",)  # alone, or in a dict
+    return any(dims == rows for other, dims in dims_of.items() if other != name)
 
 
 def _padded(arrays: dict[int, np.ndarray], count: int, shape: tuple[int, ...]) -> np.ndarray:

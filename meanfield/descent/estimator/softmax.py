@@ -1,11 +1,12 @@
 """Logistic and softmax regression by decoupled descent, on raw rows. Arrays of fields have the class first."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from ...numerics.interruptible import decomposed
+from ...numerics.interruptible import decomposition_work, patiently
 from ...numerics.slices import blocks
 from ..watch import Watch
 from .span import DIRECTIONS, Span, product
@@ -55,7 +56,8 @@ class Problem:
         # Large inputs are bound by memory traffic, and seven digits of a feature are plenty.
         self.inputs = inputs.astype(np.float32) if rows.size > _LARGE_INPUTS else inputs
         # With few rows for the features, leverages are too near 1 for that.
-        self.nodes = nodes or decomposed(deconvolve, self.inputs if len(rows) > 2 * rows.shape[1] else inputs)
+        matrix = self.inputs if len(rows) > 2 * rows.shape[1] else inputs
+        self.nodes = nodes or patiently(decomposition_work(matrix.shape), partial(deconvolve, matrix))
 
     def safe_rate(self) -> float:
         """Return half the largest step that is stable at any curvature of the loss."""

@@ -1,10 +1,10 @@
 """One training run on one data set."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
+from ...numerics.slices import blocks
 from ..course import Course
 from ..population import Trajectory, two_time_overlaps, without_label_noise
 from ..products import thin_product
@@ -25,8 +25,8 @@ class Data(NamedTuple):
 def draw_data(task: Task, geometry: Geometry, samples: int, dim: int, rng: np.random.Generator) -> Data:
     """Draw a data set in which each cluster has its share of the rows, rounded up or down at random."""
     inputs, given = np.empty((samples, dim)), len(geometry.teacher)
-    for block in np.array_split(inputs, math.ceil(inputs.size / _VALUES_PER_DRAW)):  # so that Ctrl-C gets through
-        rng.standard_normal(out=block)
+    for rows in blocks(samples, _VALUES_PER_DRAW / dim):
+        rng.standard_normal(out=inputs[rows])
     places = (np.arange(samples) + rng.random()) / samples
     cluster = np.searchsorted(np.cumsum(geometry.probabilities)[:-1], places, side="right")
     inputs[:, :given] += geometry.means[cluster]

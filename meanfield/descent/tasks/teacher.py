@@ -7,9 +7,7 @@ from typing import Any
 import numpy as np
 
 from ...numerics.rules import normal_rule
-from ...validation import (
-    check_number,
-)
+from ...validation import check_number
 from .base import LARGEST_ENTRY, Clusters, Geometry, Task, frozen_entries, in_own_span
 
 _TEACHER_REACH = 7.5
